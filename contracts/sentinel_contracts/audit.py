@@ -1,0 +1,53 @@
+"""Audit Events, their chained form, and quarantined messages."""
+
+from pydantic import Field, JsonValue
+
+from .base import Model, Time
+
+
+class AuditEvent(Model):
+    id: str = Field(max_length=200)
+    investigation_id: str = Field(max_length=200, description="The chain that it belongs to.")
+    kind: str
+    actor: str
+    summary: str
+    event_time: Time
+    observed_at: Time
+    detail: dict[str, JsonValue] = {}
+    sensitive: dict[str, JsonValue] = Field(
+        {}, description="Never stored: the chain keeps a keyed hash of each value."
+    )
+
+
+class AuditBatch(Model):
+    events: list[AuditEvent]
+
+
+class AuditEntry(Model):
+    """One link of a chain. `mac` covers `previous`, `chain`, `seq` and `event`."""
+
+    chain: str
+    seq: int
+    event: str = Field(description="The Audit Event as canonical JSON, exactly as it was hashed.")
+    previous: str
+    key_id: str
+    mac: str
+
+
+class ChainHead(Model):
+    """The signed end of a chain, without which a chain cut short would still verify."""
+
+    chain: str
+    length: int
+    mac: str
+    key_id: str
+    signature: str
+
+
+class QuarantinedMessage(Model):
+    id: str
+    subject: str
+    reason: str
+    payload: str = Field(description="Redacted, and cut if it is long.")
+    truncated: bool = False
+    at: Time

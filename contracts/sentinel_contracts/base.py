@@ -1,0 +1,44 @@
+"""The base models and scalar types that every contract is built from."""
+
+from datetime import UTC, datetime
+from typing import Annotated
+
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, StringConstraints
+
+
+class Model(BaseModel):
+    """Immutable, and blind to unknown fields so that a newer sender does not break a reader."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class Strict(Model):
+    """For what a person or a model writes, where an unknown field is a mistake."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+def _in_utc(time: datetime) -> datetime:
+    try:
+        return time.astimezone(UTC)
+    except OverflowError:
+        raise ValueError("the time is out of range") from None
+
+
+Time = Annotated[AwareDatetime, AfterValidator(_in_utc)]
+
+Component = Annotated[
+    str, StringConstraints(pattern=r"^(service|node|namespace)/[^\x00]+$", max_length=512)
+]
+"""`service/NAME`, `node/NAME` or `namespace/NAME`. The name may itself contain `/`."""
+
+Environment = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$")]
+"""One system that SENTINEL reads and acts on, such as `production` or one replayed world."""
+
+
+def kind_of(component: str) -> str:
+    return component.partition("/")[0]
+
+
+def name_of(component: str) -> str:
+    return component.partition("/")[2]

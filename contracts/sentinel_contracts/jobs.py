@@ -1,0 +1,90 @@
+"""The jobs that the controller gives investigators, and the reports that come back."""
+
+from enum import StrEnum, auto
+
+from pydantic import Field
+
+from .alerts import Alert
+from .base import Component, Environment, Model, Time
+from .evidence import (
+    Confidence,
+    Evidence,
+    EvidenceGap,
+    Hypothesis,
+    Phase,
+    RecordedResult,
+    ToolFailure,
+)
+from .remediation import Target
+from .tools.contract import Actor
+
+
+class Suspect(Model):
+    """A component worth a Service Investigator."""
+
+    component: Component
+    priority: float = Field(ge=0, description="Service Priority: the highest goes first.")
+    reason: str
+
+
+class TriageSummary(Model):
+    """All that a Service Investigator learns from its parent."""
+
+    as_of: Time = Field(description="The environment's time when Triage read it.")
+    since: Time = Field(description="When the trouble is taken to have begun.")
+    namespace: str | None = None
+    suspects: list[Suspect] = []
+    blast_radius: list[Component] = []
+    impact: str = ""
+    calls: list[tuple[Component, Component]] = Field([], description="Caller, then callee.")
+
+
+class JobKind(StrEnum):
+    TRIAGE = auto()
+    COLLECT = auto()
+    """Collect Evidence on one component."""
+    RESOLVE_TARGET = auto()
+    """Read what a Recommendation for one component must name."""
+
+
+class Job(Model):
+    id: str = Field(description="The business key. A reissued job keeps it.")
+    attempt: int
+    investigation_id: str
+    environment: Environment
+    kind: JobKind
+    actor: Actor
+    phase: Phase
+    deadline: Time
+    alerts: list[Alert] = []
+    triage: TriageSummary | None = None
+    component: Component | None = None
+    scope: list[Component] | None = Field(
+        None, description="The services that the job may read. Null allows all."
+    )
+
+
+class Findings(Model):
+    """What a reasoner makes of one job."""
+
+    triage: TriageSummary | None = None
+    evidence: list[Evidence] = []
+    hypotheses: list[Hypothesis] = Field([], description="The first is the Local Diagnosis.")
+    confidence: Confidence = Confidence.INSUFFICIENT
+    leads: list[Suspect] = Field([], description="Dependency notes: where else to look.")
+    notes: list[str] = Field([], description="For the parent's Evidence Reconciliation.")
+
+
+class Report(Model):
+    """A Service Investigator Report, or the answer to one of the parent's own jobs."""
+
+    job_id: str
+    attempt: int
+    investigation_id: str
+    component: Component | None = None
+    findings: Findings = Field(default_factory=Findings)
+    target: Target | None = None
+    on_call: str | None = None
+    results: list[RecordedResult] = []
+    failures: list[ToolFailure] = []
+    gaps: list[EvidenceGap] = []

@@ -1,0 +1,241 @@
+"""From a Recommendation to a verified recovery."""
+
+from enum import StrEnum, auto
+from typing import Literal, Self
+
+from pydantic import Field, JsonValue, model_validator
+
+from .base import Component, Environment, Model, Strict, Time
+
+Fact = bool | int | float | str
+
+
+class Risk(StrEnum):
+    LOW = auto()
+    HIGH = auto()
+
+
+class Indicator(Strict):
+    """One bound that a service level indicator must keep."""
+
+    metric: str
+    at_most: float | None = None
+    at_least: float | None = None
+
+    @model_validator(mode="after")
+    def _has_a_bound(self) -> Self:
+        if self.at_most is None and self.at_least is None:
+            raise ValueError("give at_most or at_least")
+        return self
+
+    def holds(self, value: float) -> bool:
+        return (self.at_most is None or value <= self.at_most) and (
+            self.at_least is None or value >= self.at_least
+        )
+
+
+class Target(Model):
+    """A component as it stands now, read before a proposal and again before execution."""
+
+    component: Component
+    as_of: Time
+    facts: dict[str, Fact] = Field({}, description="By the names that runbooks use.")
+    owner: str | None = None
+    indicators: list[Indicator] = Field([], description="Its service level objectives.")
+    warnings: list[str] = Field([], description="What could undo or block a change.")
+    unread: list[str] = Field([], description="Tools that failed, so facts may be missing.")
+
+
+class Precondition(Strict):
+    """A test of one fact of the Target. A fact that could not be read fails it."""
+
+    fact: str
+    equals: Fact | None = None
+    below: float | None = None
+    above: float | None = None
+
+    @model_validator(mode="after")
+    def _tests_something(self) -> Self:
+        if self.equals is None and self.below is None and self.above is None:
+            raise ValueError("give equals, below or above")
+        return self
+
+    def failure(self, target: Target) -> str | None:
+        value = target.facts.get(self.fact)
+        if value is None:
+            return f"{self.fact} is unknown"
+        if self.equals is not None and value != self.equals:
+            return f"{self.fact} is {value}, not {self.equals}"
+        if self.below is not None and (isinstance(value, str) or value >= self.below):
+            return f"{self.fact} is {value}, not below {self.below:g}"
+        if self.above is not None and (isinstance(value, str) or value <= self.above):
+            return f"{self.fact} is {value}, not above {self.above:g}"
+        return None
+
+
+class Recovery(Model):
+    """What must be measured, and for how long, before an Investigation is resolved."""
+
+    component: Component
+    indicators: list[Indicator] = Field(description="With none, the workload must stay ready.")
+    period_seconds: int
+    give_up_seconds: int
+
+
+class Action(Model):
+    """One exact write, with everything that the executor checks before and after it."""
+
+    tool: str
+    parameters: dict[str, JsonValue]
+    environment: Environment
+    component: Component | None = Field(None, description="Null for a communication.")
+    target_revision: str | None = None
+    preconditions: list[Precondition] = []
+    recovery: Recovery | None = None
+    runbook: str | None = None
+    runbook_revision: str | None = None
+    step: str | None = None
+    risk: Risk = Risk.HIGH
+    approver_role: str | None = Field(None, description="A command role the approver must hold.")
+
+
+class Recommendation(Model):
+    id: str
+    purpose: Literal["mitigation", "long_term_correction", "communication"]
+    summary: str
+    action: Action | None = Field(None, description="Null for a Non-Executable Recommendation.")
+    rollback_plan: str | None = None
+    warnings: list[str] = []
+    owner: str | None = None
+
+
+class ApprovalSnapshot(Model):
+    """The material facts that an approval is given for. Nothing routine belongs here."""
+
+    action: Action
+    diagnosis: tuple[str, str, str] | None = Field(description="Component, cause, confidence.")
+    supporting: list[str]
+    contradicting: list[str]
+    command_epoch: int
+
+
+class Decision(Model):
+    approver: str
+    approved: bool
+    reason: str = ""
+    at: Time
+    standing_approval: str | None = None
+
+
+class RequestState(StrEnum):
+    PENDING = auto()
+    APPROVED = auto()
+    REJECTED = auto()
+    EXPIRED = auto()
+    STALE = auto()
+
+
+class ApprovalRequest(Model):
+    id: str
+    investigation_id: str
+    recommendation_id: str
+    summary: str
+    impact: str
+    rollback_plan: str
+    warnings: list[str] = []
+    snapshot: ApprovalSnapshot
+    digest: str
+    requested_at: Time
+    expires_at: Time
+    approvals_needed: int = 1
+    state: RequestState = RequestState.PENDING
+    state_reason: str = ""
+    decisions: list[Decision] = []
+    nudges: int = Field(0, description="1 once reminded, 2 once escalated.")
+
+    @property
+    def action(self) -> Action:
+        return self.snapshot.action
+
+
+class StandingApproval(Model):
+    """A Service Owner's approval in advance of one low-risk runbook revision on one service."""
+
+    id: str
+    granted_by: str
+    component: Component
+    environment: Environment
+    runbook: str
+    runbook_revision: str
+    bounds: dict[str, float] = Field({}, description="The largest value of each number parameter.")
+    max_uses_per_hour: int
+    expires_at: Time
+    revoked: bool = False
+
+
+class OperationState(StrEnum):
+    ORDERED = auto()
+    DISPATCHED = auto()
+    OUTCOME_UNKNOWN = "OUTCOME_UNKNOWN"
+    FINISHED = auto()
+
+
+class RemediationResult(StrEnum):
+    EXECUTED = auto()
+    SKIPPED = auto()
+    REFUSED = auto()
+    FAILED = auto()
+
+
+class Operation(Model):
+    """One approved Action on its way to exactly one Remediation Result."""
+
+    id: str
+    investigation_id: str
+    request_id: str
+    action: Action
+    state: OperationState = OperationState.ORDERED
+    attempt: int = 0
+    result: RemediationResult | None = None
+    detail: str = ""
+    needs_person: bool = Field(False, description="Only a person can settle the outcome.")
+    reference: str | None = Field(None, description="The downstream system's own id for it.")
+    dispatched_at: Time | None = None
+    unknown_at: Time | None = None
+    finished_at: Time | None = None
+
+
+class VerificationState(StrEnum):
+    MEASURING = auto()
+    RECOVERED = auto()
+    NOT_RECOVERED = auto()
+
+
+class Verification(Model):
+    """The measurement of one Recovery. Its times are the environment's."""
+
+    id: str
+    investigation_id: str
+    environment: Environment
+    operation_id: str | None = None
+    recovery: Recovery
+    state: VerificationState = VerificationState.MEASURING
+    detail: str = ""
+    started_at: Time | None = None
+    healthy_since: Time | None = None
+    checked_at: Time | None = None
+    latest: dict[str, float] = {}
+    citations: list[str] = []
+
+
+class Order(Model):
+    """Wakes an executor. It carries an id and no authority: that comes from the store."""
+
+    kind: Literal["operation", "verification", "message"]
+    id: str
+
+
+class Progress(Model):
+    """Wakes the controller, which reads the executor's news from the store."""
+
+    investigation_id: str

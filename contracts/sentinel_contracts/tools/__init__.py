@@ -1,0 +1,1 @@
+"""The 52 Tool Contracts, by Tool Namespace. `registry` lists them all."""

@@ -1,0 +1,281 @@
+"""`infra.*`: the state of workloads and nodes, and every Remediation."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from ..base import Component, Model, Time
+from ..evidence import EvidenceKind
+from . import kubernetes as k8s
+from .contract import (
+    Filter,
+    Permission,
+    ReadOutput,
+    Receipt,
+    ToolContract,
+    ToolInput,
+    WriteInput,
+    write_contract,
+)
+
+
+class ClusterQuery(Filter):
+    namespace: str | None = Field(None, description="Null means the environment's own.")
+    limit: int = Field(1000, ge=1, le=10_000)
+
+
+class WorkloadQuery(ClusterQuery):
+    """A node selects the workloads with a pod on it. The limit keeps unready ones first."""
+
+
+class WorkloadStatus(Model):
+    component: Component
+    workload: k8s.Workload
+    replica_sets: list[k8s.Workload] = []
+    pods: list[k8s.Pod] = []
+
+
+class WorkloadList(ReadOutput):
+    workloads: list[WorkloadStatus] = []
+
+
+class EventsQuery(ClusterQuery):
+    start: Time | None = Field(None, description="Leave out Events last seen before this.")
+    warnings_only: bool = False
+
+
+class ComponentEvent(Model):
+    component: Component | None = Field(description="Whose object the Event is about, if known.")
+    event: k8s.Event
+
+
+class EventList(ReadOutput):
+    events: list[ComponentEvent] = Field([], description="Newest first.")
+
+
+class NodeQuery(Filter):
+    limit: int = Field(1000, ge=1, le=10_000)
+
+
+class NodeList(ReadOutput):
+    nodes: list[k8s.Node] = []
+
+
+class RoutingQuery(ClusterQuery):
+    pass
+
+
+class ServiceRoute(Model):
+    component: Component
+    service: k8s.Service
+    endpoints: k8s.Endpoints | None = None
+
+
+class Routing(ReadOutput):
+    services: list[ServiceRoute] = []
+    network_policies: list[k8s.NetworkPolicy] = []
+
+
+class NamespaceQuery(ToolInput):
+    namespace: str | None = Field(None, description="Null means the environment's own.")
+    limit: int = Field(1000, ge=1, le=10_000, description="Objects of each kind.")
+
+
+class NamespaceResources(ReadOutput):
+    namespace: str | None = None
+    quotas: list[k8s.ResourceQuota] = []
+    claims: list[k8s.PersistentVolumeClaim] = []
+    volumes: list[k8s.PersistentVolume] = []
+    storage_classes: list[k8s.StorageClass] = []
+    config_maps: list[k8s.ConfigMap] = []
+    service_accounts: list[str] = []
+    secrets: dict[str, list[str] | None] | None = Field(
+        None, description="Names, each with its key names if known. Null if they cannot be listed."
+    )
+
+
+class OperationQuery(ToolInput):
+    operation_id: str
+    tool: str = Field(description="The write that was sent; it selects the system to ask.")
+    component: Component | None = None
+
+
+class OperationStatus(ReadOutput):
+    state: Literal["applied", "in_progress", "failed", "not_found"] = Field(
+        "not_found", description="`not_found` proves nothing: the request may be in flight."
+    )
+    idempotent: bool = Field(False, description="Sending the same id again cannot act twice.")
+    reference: str | None = None
+
+
+class Change(WriteInput):
+    component: Component
+
+
+class GuardedChange(Change):
+    expected_revision: str = Field(description="The write is refused unless this is current.")
+
+
+class Rollback(GuardedChange):
+    to_revision: str
+    to_version: str
+
+
+class Redeploy(GuardedChange):
+    to_revision: str
+    to_version: str
+
+
+class Restart(GuardedChange):
+    pass
+
+
+class Scale(GuardedChange):
+    expected_replicas: int = Field(ge=0)
+    replicas: int = Field(ge=0, le=10_000)
+
+
+class SetFlag(Change):
+    flag: str
+    enabled: bool
+
+
+class PurgeCache(Change):
+    pattern: str = "*"
+
+
+class Failover(Change):
+    from_region: str
+    to_region: str
+
+
+class SetSchedulable(Change):
+    schedulable: bool
+
+
+class RollbackReceipt(Receipt):
+    revision: str | None = None
+
+
+class RedeployReceipt(Receipt):
+    revision: str | None = None
+
+
+class RestartReceipt(Receipt):
+    restarted_at: Time | None = None
+
+
+class ScaleReceipt(Receipt):
+    replicas: int | None = None
+
+
+class FlagReceipt(Receipt):
+    enabled: bool | None = None
+
+
+class PurgeReceipt(Receipt):
+    pattern: str | None = None
+
+
+class FailoverReceipt(Receipt):
+    region: str | None = None
+
+
+class SchedulableReceipt(Receipt):
+    schedulable: bool | None = None
+
+
+GET_WORKLOAD_STATUS = ToolContract(
+    "infra.get_workload_status",
+    "Workloads with their ReplicaSets and pods.",
+    WorkloadQuery,
+    WorkloadList,
+    evidence=EvidenceKind.STATE,
+)
+LIST_EVENTS = ToolContract(
+    "infra.list_events", "Kubernetes Events.", EventsQuery, EventList, evidence=EvidenceKind.EVENT
+)
+GET_NODE_STATUS = ToolContract(
+    "infra.get_node_status",
+    "Nodes, with labels, taints, capacity and conditions.",
+    NodeQuery,
+    NodeList,
+    evidence=EvidenceKind.STATE,
+)
+GET_SERVICE_ROUTING = ToolContract(
+    "infra.get_service_routing",
+    "Services with their endpoints, and network policies.",
+    RoutingQuery,
+    Routing,
+    evidence=EvidenceKind.SPEC,
+)
+GET_NAMESPACE_RESOURCES = ToolContract(
+    "infra.get_namespace_resources",
+    "Quotas, storage, ConfigMaps, service accounts and the names of Secrets.",
+    NamespaceQuery,
+    NamespaceResources,
+    evidence=EvidenceKind.SPEC,
+)
+GET_OPERATION = ToolContract(
+    "infra.get_operation",
+    "What the downstream system knows of one write.",
+    OperationQuery,
+    OperationStatus,
+)
+
+ROLLBACK_DEPLOYMENT = write_contract(
+    "infra.rollback_deployment",
+    "Return a service to an exact earlier revision.",
+    Rollback,
+    RollbackReceipt,
+    Permission.REMEDIATION,
+)
+REDEPLOY_VERSION = write_contract(
+    "infra.redeploy_version",
+    "Deploy an exact revision again; the reverse of a rollback.",
+    Redeploy,
+    RedeployReceipt,
+    Permission.REMEDIATION,
+)
+RESTART_WORKLOAD = write_contract(
+    "infra.restart_workload",
+    "Replace a workload's pods, one after another.",
+    Restart,
+    RestartReceipt,
+    Permission.REMEDIATION,
+)
+SCALE_WORKLOAD = write_contract(
+    "infra.scale_workload",
+    "Set a workload's replica count.",
+    Scale,
+    ScaleReceipt,
+    Permission.REMEDIATION,
+)
+SET_FEATURE_FLAG = write_contract(
+    "infra.set_feature_flag",
+    "Turn a feature flag on or off.",
+    SetFlag,
+    FlagReceipt,
+    Permission.REMEDIATION,
+)
+PURGE_CACHE = write_contract(
+    "infra.purge_cache",
+    "Drop a service's cached entries.",
+    PurgeCache,
+    PurgeReceipt,
+    Permission.REMEDIATION,
+)
+FAILOVER_REGION = write_contract(
+    "infra.failover_region",
+    "Move a service's traffic to another region.",
+    Failover,
+    FailoverReceipt,
+    Permission.REMEDIATION,
+)
+SET_NODE_SCHEDULABLE = write_contract(
+    "infra.set_node_schedulable",
+    "Cordon or uncordon a node.",
+    SetSchedulable,
+    SchedulableReceipt,
+    Permission.REMEDIATION,
+)
