@@ -1,0 +1,1 @@
+"""Detectors. A module here is found by being here: adding one touches no other file."""

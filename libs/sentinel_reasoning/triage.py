@@ -1,0 +1,37 @@
+"""Turns what the surveys saw into the Triage summary, with Service Priority."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from sentinel_contracts.alerts import Alert
+from sentinel_contracts.base import name_of
+from sentinel_contracts.jobs import Suspect, TriageSummary
+
+from .scene import Scene
+
+_ALERTED_PRIORITY = 0.2
+
+
+def trouble_began(alerts: Sequence[Alert], now: datetime) -> datetime:
+    """A start in the future is the sender's clock skew, so the observed time stands in."""
+    return min([now, *(alert.started_at for alert in alerts)])
+
+
+def summarise(scene: Scene) -> TriageSummary:
+    for alert in scene.alerts:
+        if alert.service:
+            scene.affected.add(f"service/{alert.service}")
+            scene.suspect(f"service/{alert.service}", _ALERTED_PRIORITY, f"{alert.name} names it")
+    suspects: dict[str, Suspect] = {}
+    for suspect in sorted(scene.suspects, key=lambda s: (-s.priority, s.component, s.reason)):
+        suspects.setdefault(suspect.component, suspect)
+    affected = sorted(scene.affected)
+    return TriageSummary(
+        as_of=scene.now,
+        since=scene.since,
+        namespace=scene.namespace,
+        suspects=list(suspects.values()),
+        blast_radius=affected,
+        impact=f"{', '.join(map(name_of, affected))} affected" if affected else "",
+        calls=sorted(scene.calls),
+    )
