@@ -207,21 +207,22 @@ class OperationSummary(Model):
     component: Component
     operation: str
     count: int
+    entries: int = Field(0, description="How many were the first span of a request to it.")
     errors: int
     duration: Spread
     self_time: Spread = Field(description="Duration not covered by child spans.")
 
 
 class CallSummary(Model):
-    """Spans of one operation that are children of another."""
+    """What a component calls, in itself or another, while it serves one entry operation."""
 
     caller: Component
     caller_operation: str
     callee: Component
     callee_operation: str
     count: int
-    parents: int = Field(description="How many of the caller's spans made this call.")
-    gap: Spread = Field(description="The parent's duration less the child's.")
+    parents: int = Field(description="How many of the caller's requests made this call.")
+    gap: Spread = Field(description="Time in the calling span that no child span covers.")
 
 
 class SpanSummary(ReadOutput):

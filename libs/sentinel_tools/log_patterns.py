@@ -1,0 +1,135 @@
+"""Raw log lines to the answer of `observe.get_log_patterns`, for every backend that holds logs."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Protocol
+
+from drain3.drain import Drain
+
+from sentinel_contracts.evidence import Availability
+from sentinel_contracts.tools.observe import LogPattern, LogPatterns, PatternQuery
+
+# Together these bound the work for one line, which keeps mining linear in the lines.
+_READ_LENGTH = 400
+_TEMPLATE_WORDS = 32
+_OPEN_TEMPLATES = 300
+_SAMPLE_LENGTH = 1000
+
+_ANY = "<*>"
+# A word with a digit in it is a value, unless it is the line number of the logging statement.
+_VALUE = re.compile(r"(?<![\w#])[^\W\d]*+\d\w*+(?:[-.:+]\w*?\d\w*+)*+", re.ASCII)
+_LEVEL = re.compile(
+    r"""\b(?P<upper>TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|SEVERE|CRITICAL|FATAL|PANIC)\b
+      | (?i:(?:^|\t|\[|\b(?:level|severity|lvl)"?\s?[=:]\s?"?)
+        (?P<field>trace|debug|info|notice|note|log|system|warn|warning|error|fail|crit|critical
+                 |alert|emerg|fatal|panic)(?=[\]"\t:]|\s|$))
+      | (?:^|\s)(?P<letter>[IWEF])\d{4}\ \d\d:""",
+    re.VERBOSE,
+)
+_CALM = frozenset({"trace", "debug", "info", "notice", "note", "log", "system", "i"})
+_TROUBLE = re.compile(
+    r"error|exception|traceback|panic|fatal|fail(?:ed|ure)|refused|denied|timed out|unavailable"
+    r"|unreachable|unable to|cannot |can't |could not |deadline exceeded|out of memory"
+    r'|http/[\d.]+" 5\d\d '
+)
+_ERROR_FIELD = re.compile(r'"(?:error|err|exception)": ?"[^"]')
+
+
+class RawLine(Protocol):
+    """`observe.LogLine`, or any lighter row with these fields."""
+
+    @property
+    def component(self) -> str: ...
+    @property
+    def message(self) -> str: ...
+    @property
+    def time(self) -> datetime | None: ...
+    @property
+    def count(self) -> int: ...
+
+
+def reads_as_error(message: str) -> bool:
+    """Whether a line is a warning or worse: by the level it states, or else by its words."""
+    head = message[:_READ_LENGTH]
+    if _ERROR_FIELD.search(head):
+        return True
+    if level := _LEVEL.search(head):
+        return (level["upper"] or level["field"] or level["letter"]).lower() not in _CALM
+    return _TROUBLE.search(head.lower()) is not None
+
+
+@dataclass(slots=True)
+class _Count:
+    sample: str
+    before: int = 0
+    after: int = 0
+    first: datetime | None = None
+    last: datetime | None = None
+
+    def saw(self, time: datetime | None) -> None:
+        if time is not None:
+            self.first = min(self.first or time, time)
+            self.last = max(self.last or time, time)
+
+
+def mine_patterns(lines: Iterable[RawLine], query: PatternQuery) -> LogPatterns:
+    """Applies the whole query. The order of the lines does not matter."""
+    wanted = set(query.components)
+    shapes: dict[tuple[str, str], _Count] = {}
+    for line in lines:
+        time = line.time
+        if wanted and line.component not in wanted:
+            continue
+        if time is not None and not query.start <= time <= query.end:
+            continue
+        key = (line.component, _shape(line.message))
+        count = shapes.get(key) or shapes.setdefault(key, _Count(line.message))
+        count.sample = min(count.sample, line.message)
+        count.saw(time)
+        if time is not None and time < query.split:
+            count.before += line.count
+        else:
+            count.after += line.count
+
+    # Drain's clusters depend on the order of its input, so it is fed in a sorted one.
+    groups: dict[tuple[str, bool], list[tuple[str, _Count]]] = defaultdict(list)
+    for (component, shape), count in sorted(shapes.items(), key=lambda item: item[0]):
+        error = reads_as_error(count.sample)
+        if shape and (error or not query.errors_only):
+            groups[component, error].append((shape, count))
+    patterns = [p for group, members in groups.items() for p in _cluster(*group, members)]
+    patterns.sort(key=lambda p: (not p.error, -p.before - p.after, p.component, p.template))
+    cut = len(patterns) > query.limit
+    return LogPatterns(
+        patterns=patterns[: query.limit],
+        availability=Availability.PARTIAL if cut else Availability.COMPLETE_FOR_QUERY,
+        detail=f"only {query.limit} of {len(patterns)} patterns, errors first" if cut else None,
+    )
+
+
+def _shape(message: str) -> str:
+    words = _VALUE.sub(_ANY, message[:_READ_LENGTH]).split()
+    return " ".join(words[:_TEMPLATE_WORDS])
+
+
+def _cluster(component: str, error: bool, shapes: list[tuple[str, _Count]]) -> list[LogPattern]:
+    drain = Drain(depth=7, sim_th=0.7, max_clusters=_OPEN_TEMPLATES, param_str="<_>")
+    clusters: dict[Any, list[_Count]] = defaultdict(list)
+    for shape, count in shapes:
+        clusters[drain.add_log_message(shape)[0]].append(count)
+    return [
+        LogPattern(
+            component=component,
+            template=cluster.get_template().replace("<_>", _ANY),
+            sample=max(counts, key=lambda c: c.after).sample[:_SAMPLE_LENGTH],
+            error=error,
+            before=sum(c.before for c in counts),
+            after=sum(c.after for c in counts),
+            first_seen=min((c.first for c in counts if c.first), default=None),
+            last_seen=max((c.last for c in counts if c.last), default=None),
+        )
+        for cluster, counts in clusters.items()
+    ]

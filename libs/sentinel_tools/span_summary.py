@@ -1,0 +1,149 @@
+"""Raw spans to the answer of `observe.get_span_summary`, for every backend that holds traces."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Protocol
+
+from sentinel_contracts.evidence import Availability
+from sentinel_contracts.tools.observe import (
+    CallSummary,
+    OperationSummary,
+    SpanQuery,
+    SpanSummary,
+    Spread,
+)
+
+
+class RawSpan(Protocol):
+    """`observe.Span`, or any lighter row with its fields."""
+
+    @property
+    def trace_id(self) -> str: ...
+    @property
+    def span_id(self) -> str: ...
+    @property
+    def parent_id(self) -> str | None: ...
+    @property
+    def component(self) -> str: ...
+    @property
+    def operation(self) -> str: ...
+    @property
+    def start(self) -> datetime: ...
+    @property
+    def duration_seconds(self) -> float: ...
+    @property
+    def error(self) -> bool | None: ...
+
+
+_Operation = tuple[str, str]
+
+
+def summarise_spans(spans: Iterable[RawSpan], query: SpanQuery) -> SpanSummary:
+    """Applies the query's window, components and limit. Pass whole traces, in any order.
+
+    A trace belongs to the window in which it began, so no request is cut in two and made to look
+    as if it had skipped its later calls.
+    """
+    traces: dict[str, dict[str, RawSpan]] = defaultdict(dict)
+    for span in spans:
+        traces[span.trace_id][span.span_id] = span
+    tally = _Tally()
+    for trace in traces.values():
+        if query.start <= min(span.start for span in trace.values()) <= query.end:
+            tally.add(trace)
+
+    wanted = set(query.components)
+    operations = [o for o in tally.operations() if not wanted or o.component in wanted]
+    calls = [c for c in tally.calls() if not wanted or wanted & {c.caller, c.callee}]
+    cut = max(len(operations), len(calls)) > query.limit
+    return SpanSummary(
+        operations=sorted(operations, key=lambda o: -o.count)[: query.limit],
+        calls=sorted(calls, key=lambda c: -c.count)[: query.limit],
+        availability=Availability.PARTIAL if cut else Availability.COMPLETE_FOR_QUERY,
+        detail=f"only the {query.limit} most frequent operations and calls" if cut else None,
+    )
+
+
+class _Tally:
+    def __init__(self) -> None:
+        self._durations: dict[_Operation, list[float]] = defaultdict(list)
+        self._self_times: dict[_Operation, list[float]] = defaultdict(list)
+        self._errors: Counter[_Operation] = Counter()
+        self._entries: Counter[_Operation] = Counter()
+        self._gaps: dict[tuple[_Operation, _Operation], list[float]] = defaultdict(list)
+        self._parents: Counter[tuple[_Operation, _Operation]] = Counter()
+
+    def add(self, trace: dict[str, RawSpan]) -> None:
+        children: dict[str, list[RawSpan]] = defaultdict(list)
+        pending: list[tuple[RawSpan, RawSpan]] = []
+        for span in trace.values():
+            if span.parent_id in trace:
+                children[span.parent_id].append(span)
+            else:
+                pending.append((span, span))
+        made = set()
+        # Each span travels with the one by which the request entered its component.
+        while pending:
+            span, entry = pending.pop()
+            operation = (span.component, span.operation)
+            below = children.get(span.span_id, ())
+            own = _self_time(span, below)
+            self._durations[operation].append(span.duration_seconds)
+            self._self_times[operation].append(own)
+            if span.error:
+                self._errors[operation] += 1
+            if span is entry:
+                self._entries[operation] += 1
+            for child in below:
+                call = ((entry.component, entry.operation), (child.component, child.operation))
+                self._gaps[call].append(own)
+                made.add((call, entry.span_id))
+                pending.append((child, entry if child.component == span.component else child))
+        self._parents.update(call for call, _ in made)
+
+    def operations(self) -> list[OperationSummary]:
+        return [
+            OperationSummary(
+                component=operation[0],
+                operation=operation[1],
+                count=len(durations),
+                entries=self._entries[operation],
+                errors=self._errors[operation],
+                duration=_spread(durations),
+                self_time=_spread(self._self_times[operation]),
+            )
+            for operation, durations in sorted(self._durations.items())
+        ]
+
+    def calls(self) -> list[CallSummary]:
+        return [
+            CallSummary(
+                caller=caller[0],
+                caller_operation=caller[1],
+                callee=callee[0],
+                callee_operation=callee[1],
+                count=len(gaps),
+                parents=self._parents[caller, callee],
+                gap=_spread(gaps),
+            )
+            for (caller, callee), gaps in sorted(self._gaps.items())
+        ]
+
+
+def _self_time(span: RawSpan, children: Sequence[RawSpan]) -> float:
+    """Children are compared only with each other, so another host's clock skew does no harm."""
+    if len(children) < 2:
+        return max(0.0, span.duration_seconds - sum(c.duration_seconds for c in children))
+    covered, reached = 0.0, float("-inf")
+    offsets = (((c.start - span.start).total_seconds(), c.duration_seconds) for c in children)
+    for begin, duration in sorted(offsets):
+        covered += max(0.0, begin + duration - max(begin, reached))
+        reached = max(reached, begin + duration)
+    return max(0.0, span.duration_seconds - covered)
+
+
+def _spread(values: list[float]) -> Spread:
+    ordered = sorted(values)
+    last = len(ordered) - 1
+    return Spread(p50=round(ordered[last // 2], 6), p90=round(ordered[round(last * 0.9)], 6))
