@@ -1,0 +1,1 @@
+"""The Tool Contracts, answered by a team's own systems: one adapter a backend."""
