@@ -1,0 +1,96 @@
+"""Metrics, logs and spans, indexed by component and time. They only ever grow."""
+
+from bisect import bisect_left, bisect_right, insort
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from datetime import UTC, datetime
+from operator import attrgetter
+
+from sentinel_contracts.tools.observe import LogLine, Span
+
+_TIME = attrgetter("time")
+_START = attrgetter("start")
+
+
+class Samples:
+    def __init__(self) -> None:
+        self.times: list[float] = []
+        self.values: list[float] = []
+
+    def between(self, start: float, end: float) -> tuple[list[float], list[float]]:
+        window = slice(bisect_left(self.times, start), bisect_right(self.times, end))
+        return self.times[window], self.values[window]
+
+    def latest(self, now: datetime) -> tuple[datetime, float] | None:
+        last = bisect_right(self.times, now.timestamp()) - 1
+        if last < 0:
+            return None
+        return datetime.fromtimestamp(self.times[last], UTC), self.values[last]
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self._components: dict[str, dict[str, Samples]] = {}
+
+    def extend(self, component: str, metric: str, points: Iterable[tuple[float, float]]) -> None:
+        """`points` come in order, and after those already held."""
+        samples = self._components.setdefault(component, {}).setdefault(metric, Samples())
+        for time, value in points:
+            samples.times.append(time)
+            samples.values.append(value)
+
+    def of(self, component: str) -> dict[str, Samples]:
+        return self._components.get(component, {})
+
+    def select(self, components: Collection[str]) -> Iterator[tuple[str, str, Samples]]:
+        for component in sorted(set(components) or self._components):
+            for metric, samples in sorted(self.of(component).items()):
+                yield component, metric, samples
+
+
+class Logs:
+    def __init__(self) -> None:
+        self._timed: dict[str, list[LogLine]] = defaultdict(list)
+        self._untimed: dict[str, list[LogLine]] = defaultdict(list)
+        self.size = 0
+
+    def extend(self, lines: Collection[LogLine]) -> None:
+        """Lines of one instant keep their order, as those of a stack trace must."""
+        self.size += len(lines)
+        for line in lines:
+            if line.time is None:
+                self._untimed[line.component].append(line)
+        for line in sorted((line for line in lines if line.time), key=_TIME):
+            insort(self._timed[line.component], line, key=_TIME)
+
+    def components(self, wanted: Collection[str]) -> list[str]:
+        held = self._timed.keys() | self._untimed.keys()
+        return sorted(held.intersection(wanted) if wanted else held)
+
+    def between(self, component: str, start: datetime, end: datetime) -> list[LogLine]:
+        """Oldest first, then the lines that have no time."""
+        timed = self._timed[component]
+        window = slice(bisect_left(timed, start, key=_TIME), bisect_right(timed, end, key=_TIME))
+        return timed[window] + self._untimed[component]
+
+
+class Spans:
+    def __init__(self) -> None:
+        self._spans: list[Span] = []
+        self._traces: dict[str, list[Span]] = defaultdict(list)
+
+    @property
+    def size(self) -> int:
+        return len(self._spans)
+
+    def extend(self, spans: Iterable[Span]) -> None:
+        for span in sorted(spans, key=lambda span: (span.start, span.trace_id, span.span_id)):
+            insort(self._spans, span, key=_START)
+            self._traces[span.trace_id].append(span)
+
+    def between(self, start: datetime, end: datetime) -> list[Span]:
+        spans = self._spans
+        return spans[bisect_left(spans, start, key=_START) : bisect_right(spans, end, key=_START)]
+
+    def trace(self, trace_id: str) -> list[Span]:
+        return self._traces.get(trace_id, [])
