@@ -1,7 +1,149 @@
-"""The systems that SENTINEL may act on."""
+"""Configuration of the systems that SENTINEL acts on and speaks through, for one environment.
+
+A `write_*` credential is read only when a write is made, which only the executor does. Give it
+to no other service.
+"""
+
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
 
 from sentinel_contracts.base import Strict
 
+from .secret import Secret
+
+
+def _web_address(url: str) -> str:
+    scheme, _, rest = url.partition("://")
+    host = rest.partition("/")[0]
+    if scheme not in ("http", "https") or not host:
+        raise ValueError("write an address that starts with http:// or https://")
+    if "@" in host:
+        raise ValueError("keep credentials out of the address")
+    return url.rstrip("/")
+
+
+WebAddress = Annotated[str, AfterValidator(_web_address)]
+
+
+class Api(Strict):
+    url: WebAddress
+    token: Secret | None = None
+    write_token: Secret | None = Field(None, description="For writes. Null uses `token`.")
+    ca_file: Path | None = None
+
+    def credential(self, *, write: bool) -> str | None:
+        secret = (self.write_token if write else None) or self.token
+        return secret.read() if secret else None
+
+
+class Kubernetes(Strict):
+    """With no `kubeconfig`: the pod's own account, else $KUBECONFIG, else ~/.kube/config."""
+
+    namespace: str | None = Field(
+        None, pattern=r"^[a-z0-9][a-z0-9-]{0,62}$", description="Null uses the credential's own."
+    )
+    kubeconfig: Path | None = None
+    context: str | None = None
+    write_kubeconfig: Path | None = Field(None, description="For writes. Null uses `kubeconfig`.")
+    write_context: str | None = None
+
+
+class GitHub(Api):
+    url: WebAddress = "https://api.github.com"
+    tickets: str | None = Field(
+        None, pattern=r"^[\w.-]+/[\w.-]+$", description="OWNER/NAME whose issues are the tickets."
+    )
+
+
+class Repository(Strict):
+    """Where the source of some services lives. The first that matches a service is used."""
+
+    services: list[str] = Field(["*"], description="Names, or patterns such as `shop-*`.")
+    path: Path | None = Field(None, description="A git clone on this machine.")
+    github: str | None = Field(None, pattern=r"^[\w.-]+/[\w.-]+$", description="OWNER/NAME.")
+    directory: str = Field("", description="The service's folder; `{service}` is its name.")
+    runbooks: str | None = Field(None, description="A folder of written procedures in a clone.")
+
+    @model_validator(mode="after")
+    def _names_one_place(self) -> Self:
+        if (self.path is None) == (self.github is None):
+            raise ValueError("give either path or github")
+        return self
+
+
+class Slack(Api):
+    url: WebAddress = "https://slack.com/api"
+    channel: str = Field(description="The incident channel's id, such as C0123456789.")
+
+
+class PagerDuty(Api):
+    url: WebAddress = "https://api.pagerduty.com"
+    events_url: WebAddress = "https://events.pagerduty.com"
+    routing_key: Secret | None = Field(None, description="An Events API v2 key, for paging.")
+    sender: str | None = Field(None, description="The e-mail of the user that writes are from.")
+    services: dict[str, str] = Field(
+        {}, description="PagerDuty's service id by service name; `*` for all the rest."
+    )
+
+
+class Grafana(Api):
+    incidents: bool = Field(False, description="Grafana Incident is the System of Record.")
+    oncall_url: WebAddress | None = Field(None, description="The OnCall API's own address.")
+    oncall_schedule: str | None = Field(None, description="The id of the schedule to read.")
+    oncall_team: str | None = Field(None, description="The id of the team to page.")
+
+
+class Alertmanager(Api):
+    pass
+
+
+WebhookTool = Literal[
+    "repo.list_feature_flags",
+    "infra.set_feature_flag",
+    "infra.purge_cache",
+    "infra.failover_region",
+    "comms.post_internal_update",
+    "comms.request_approval",
+    "comms.page_oncall",
+    "comms.add_incident_activity",
+    "comms.create_annotation",
+    "comms.create_incident",
+    "comms.publish_external_update",
+    "comms.publish_postmortem",
+    "comms.create_ticket",
+]
+
+
+class Webhook(Strict):
+    """A receiver of your own. It takes the place of any other backend for the tools it lists."""
+
+    url: WebAddress
+    secret: Secret
+    write_secret: Secret | None = Field(None, description="Signs writes. Null uses `secret`.")
+    tools: list[WebhookTool] = Field(min_length=1)
+    idempotent: bool = Field(False, description="It acts once however often an id is sent.")
+    ca_file: Path | None = None
+
 
 class Targets(Strict):
-    pass
+    writes: list[str] = Field(
+        [], description="What Remediations may change: `checkout`, `shop-*` or `node/*`."
+    )
+    kubernetes: Kubernetes | None = None
+    repositories: list[Repository] = []
+    github: GitHub | None = None
+    slack: Slack | None = None
+    pagerduty: PagerDuty | None = None
+    grafana: Grafana | None = None
+    alertmanager: Alertmanager | None = None
+    webhooks: list[Webhook] = []
+
+    def may_change(self, component: str) -> bool:
+        """A pattern with no kind names services only, so `*` does not reach the nodes."""
+        return any(
+            fnmatchcase(component, p if p.startswith(("service/", "node/")) else f"service/{p}")
+            for p in self.writes
+        )

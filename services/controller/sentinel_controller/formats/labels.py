@@ -1,0 +1,118 @@
+"""What an alert's labels mean: the Affected Service, the namespace and the severity."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+
+from sentinel_contracts.alerts import Severity
+
+SEVERITIES: dict[str, Severity] = {
+    word: severity
+    for severity, words in {
+        Severity.CRITICAL: "critical crit fatal emergency disaster page p0 p1 sev0 sev1",
+        Severity.ERROR: "error err high major p2 sev2",
+        Severity.WARNING: "warning warn medium moderate average minor ticket p3 sev3",
+        Severity.INFO: "info information informational notice low none debug p4 p5 sev4 sev5",
+    }.items()
+    for word in words.split()
+}
+
+_HEARTBEATS = frozenset(
+    {"watchdog", "infoinhibitor", "deadmansswitch", "deadmanswitch", "deadmanssnitch", "heartbeat"}
+)
+
+# Prometheus renames a series' own label to `exported_*` when the scrape target has one too.
+_WORKLOAD_LABELS = (
+    "deployment", "statefulset", "daemonset", "rollout", "workload", "cronjob",
+    "k8s_deployment_name", "k8s_statefulset_name", "k8s_daemonset_name",
+    "kube_deployment", "horizontalpodautoscaler",
+)  # fmt: skip
+_SERVICE_LABELS = (
+    "destination_workload", "destination_service_name", "exported_service",
+    "service", "service_name", "servicename", "exported_app", "app", "app_kubernetes_io_name",
+    "label_app_kubernetes_io_name", "label_app", "app_name", "application", "k8s_app",
+)  # fmt: skip
+_POD_LABELS = ("exported_pod", "pod", "pod_name", "kubernetes_pod_name", "k8s_pod_name")
+_NAMESPACE_LABELS = (
+    "destination_workload_namespace", "exported_namespace", "namespace",
+    "kubernetes_namespace", "k8s_namespace_name",
+)  # fmt: skip
+
+_MONITORING = re.compile(
+    r"(?:^|[-_/])(?:kube[-_]state[-_]metrics|kubelet|cadvisor|black[-_]?box|pushgateway"
+    r"|prometheus|kube-rbac-proxy|metrics-server|telegraf|statsd|grafana-agent|vmagent"
+    r"|(?:otel|opentelemetry)[-_]?col(?:lector)?|(?:node|snmp|jmx)[-_]?exporter)(?:$|[-_/])"
+)
+_EXPORTER = re.compile(r"exporters?(?:$|[-_/])")
+_GENERIC_JOB = re.compile(
+    r"(?:kubernetes|k8s|integrations|probe|scrapeconfig|federate|federation)(?:[-_/].*)?"
+    r"|(?:consul|ec2|gce|azure|dns|file|docker|nomad)[-_](?:sd|services?|instances|nodes).*"
+    r"|nodes?|hosts?|servers|pods|services|(?:service-)?endpoints|apps|containers|docker|ec2"
+    r"|default|metrics|monitoring|snmp|icmp|ping|envoy-stats|istio-mesh|alloy|ksm"
+)
+_NO_NAME = frozenset({"", "unknown", "none", "null", "n/a", "-", "<no value>", "[no value]"})
+_SIDECARS = frozenset({"pod", "app", "main", "istio-proxy", "linkerd-proxy", "envoy"})
+
+# Kubernetes generates suffixes without vowels, so that they never spell a word.
+_GENERATED = "[bcdfghjklmnpqrstvwxz0-9]"
+_HASH = rf"(?:{_GENERATED}{{6,10}}|(?=[a-f]*\d)[a-f0-9]{{8,10}})"
+_POD_SUFFIX = re.compile(rf"-(?:{_HASH}-[a-z0-9]{{5}}|{_GENERATED}{{5}}|\d{{1,4}})$")
+_OWNER_SUFFIX = re.compile(rf"-{_HASH}$")
+_MONITOR_JOB = re.compile(r"(?i)^(?:service|pod)monitor/[^/]+/([^/]+)/\d+$")
+
+
+@lru_cache(maxsize=1024)
+def severity_word(written: str) -> str:
+    """`SEV-1`, `Sev 1` and `sev1` are one word."""
+    return re.sub(r"[\W_]", "", written.casefold())
+
+
+def is_heartbeat(name: str) -> bool:
+    return len(name) < 32 and severity_word(name) in _HEARTBEATS
+
+
+def namespace_of(labels: Mapping[str, str]) -> str | None:
+    return next(_named(labels, _NAMESPACE_LABELS), None)
+
+
+def service_of(labels: Mapping[str, str]) -> str | None:
+    """The affected workload. Whatever merely measured it is passed over."""
+    labels = {_plain_key(key): value for key, value in labels.items()}
+    return next(_candidates(labels), None)
+
+
+def _candidates(labels: Mapping[str, str]) -> Iterator[str]:
+    workloads = [*_named(labels, _WORKLOAD_LABELS)]
+    workloads += [_OWNER_SUFFIX.sub("", n) for n in _named(labels, ("replicaset", "job_name"))]
+    workloads = [name for name in workloads if not _MONITORING.search(name.lower())]
+    jobs = [_MONITOR_JOB.sub(r"\1", job) for job in _named(labels, ("exported_job", "job"))]
+    # A series about a Kubernetes object carries its exporter's `service`, whatever that is called.
+    if any("state-metrics" in job for job in jobs):
+        yield from workloads
+    yield from (name for name in _named(labels, _SERVICE_LABELS) if not _measures(name))
+    yield from workloads
+    pods = [_POD_SUFFIX.sub("", pod) for pod in _named(labels, _POD_LABELS)]
+    yield from (name for name in pods if not _measures(name))
+    for job in jobs:
+        if not _measures(job) and not _GENERIC_JOB.fullmatch(job.lower()):
+            yield job.rpartition("/")[2] or job
+    if not pods:
+        for name in _named(labels, ("exported_container", "container", "container_name")):
+            if not _measures(name) and name.lower() not in _SIDECARS:
+                yield name
+
+
+def _named(labels: Mapping[str, str], keys: tuple[str, ...]) -> Iterator[str]:
+    for key in keys:
+        if key in labels and (name := labels[key].strip()).lower() not in _NO_NAME:
+            yield name
+
+
+@lru_cache(maxsize=1024)
+def _plain_key(key: str) -> str:
+    return re.sub(r"[./-]", "_", key.lower())
+
+
+@lru_cache(maxsize=4096)
+def _measures(name: str) -> bool:
+    return bool(_MONITORING.search(name.lower()) or _EXPORTER.search(name.lower()))
