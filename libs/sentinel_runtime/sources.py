@@ -21,6 +21,7 @@ PresetName = Literal[
     "http",
     "grpc",
     "cadvisor",
+    "process",
     "node_exporter",
     "blackbox",
 ]

@@ -7,7 +7,13 @@ from sentinel_contracts.tools.contract import ToolContract
 from sentinel_runtime.sources import Sources
 
 from .adapter import Adapter
+from .jaeger import JaegerStore
+from .loki import LokiAdapter
+from .postgres import PostgresAdapter
+from .prometheus import PrometheusAdapter
 from .targets import target_adapters, target_settings
+from .tempo import TempoStore
+from .traces import TraceAdapter
 
 _SOURCE_SETTINGS = {
     EvidenceKind.METRIC: "prometheus",
@@ -20,8 +26,22 @@ _SOURCE_SETTINGS = {
 
 
 def adapters_for(sources: Sources, *, writes: bool) -> list[Adapter]:
-    """In the order in which they are asked."""
-    return [*target_adapters(sources, writes=writes)]
+    """In the order in which they are asked.
+
+    Loki keeps more logs than Kubernetes, Alertmanager knows of silences where Prometheus does
+    not, and metrics count every call where traces sample them.
+    """
+    adapters: list[Adapter] = [LokiAdapter(sources.loki)] if sources.loki else []
+    adapters += target_adapters(sources, writes=writes)
+    if sources.prometheus:
+        adapters.append(PrometheusAdapter(sources.prometheus, sources.slos))
+    if sources.tempo:
+        adapters.append(TraceAdapter(TempoStore(sources.tempo)))
+    if sources.jaeger:
+        adapters.append(TraceAdapter(JaegerStore(sources.jaeger)))
+    if sources.postgres:
+        adapters.append(PostgresAdapter(sources.postgres))
+    return adapters
 
 
 def settings_for(contract: ToolContract[Any, Any]) -> str:

@@ -1,0 +1,349 @@
+"""Metrics, objectives, probes, topology and alerts from Prometheus or a store with its API."""
+
+import math
+import time
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from statistics import median
+from typing import Any
+from urllib.parse import urlencode
+
+from sentinel_contracts.alerts import Severity
+from sentinel_contracts.base import kind_of
+from sentinel_contracts.evidence import Series
+from sentinel_contracts.tools import observe
+from sentinel_runtime import clock
+from sentinel_runtime.sources import Objective, Prometheus
+
+from ..backend import Failure, ToolError
+from .adapter import Check, NotHereError, Offer, offer
+from .answers import beyond, coverage, together
+from .http import Http
+from .presets import FAMILIES, Found, Presets, Query
+
+_HEALTH = ("request_rate", "error_ratio", "latency_p95")
+_RESOURCES = ("cpu", "memory", "network")
+_DETECTION_SECONDS = 60
+# Less than the contracts' timeout, so that the server gives up first and frees its worker.
+_QUERY_TIMEOUT = "8s"
+_MOST_SERIES = 20_000
+
+
+@dataclass
+class _Read:
+    series: list[Series] = field(default_factory=list)
+    shortfalls: list[str] = field(default_factory=list)
+    link: str | None = None
+
+
+class PrometheusAdapter:
+    name = "prometheus"
+
+    def __init__(self, settings: Prometheus, objectives: Sequence[Objective] = ()) -> None:
+        self._settings = settings
+        self._objectives = objectives
+        self._http = Http(self.name, settings)
+        self._found: Found = {}
+        self._found_until = 0.0
+
+    def offers(self) -> list[Offer]:
+        return [
+            offer(observe.GET_SERVICE_HEALTH, self.get_service_health),
+            offer(observe.QUERY_METRICS, self.query_metrics),
+            offer(observe.GET_RESOURCE_USAGE, self.get_resource_usage),
+            offer(observe.GET_SLO_STATUS, self.get_slo_status),
+            offer(observe.LIST_ALERTS, self.list_alerts),
+            offer(observe.GET_TOPOLOGY, self.get_topology),
+            offer(observe.GET_UPTIME_PROBES, self.get_uptime_probes),
+        ]
+
+    async def get_service_health(self, query: observe.HealthQuery) -> observe.HealthList:
+        chosen = await self._choose(query.components, _HEALTH.__contains__, needs="request")
+        now = clock.now()
+        read = await self._read(chosen, query.components, now, now, 1)
+        latest: dict[str, dict[str, float]] = {}
+        for series in read.series:
+            latest.setdefault(series.component, {})[series.metric] = series.values[-1]
+        services = [
+            observe.ServiceHealth(component=component, sampled_at=now, **signals)
+            for component, signals in latest.items()
+        ]
+        return observe.HealthList(
+            services=services[: query.limit],
+            link=read.link,
+            **coverage(*read.shortfalls, beyond(services, query.limit, "services")),
+        )
+
+    async def query_metrics(self, query: observe.MetricsQuery) -> observe.SeriesList:
+        def wanted(metric: str) -> bool:
+            return not query.metrics or any(_matches(metric, asked) for asked in query.metrics)
+
+        chosen = await self._choose(query.components, wanted)
+        read = await self._read(chosen, query.components, query.start, query.end, query.max_points)
+        series = [one for one in read.series if wanted(one.metric)]
+        return observe.SeriesList(
+            series=series[: query.limit],
+            link=read.link,
+            **coverage(*read.shortfalls, beyond(series, query.limit, "series")),
+        )
+
+    async def get_resource_usage(self, query: observe.UsageQuery) -> observe.ResourceUsage:
+        prefixes = tuple(f"{resource}_" for resource in query.resources or _RESOURCES)
+        chosen = await self._choose(
+            query.components, lambda metric: metric.startswith(prefixes), needs="resource"
+        )
+        read = await self._read(chosen, query.components, query.start, query.end, query.max_points)
+        return observe.ResourceUsage(
+            series=read.series[: query.limit],
+            link=read.link,
+            **coverage(*read.shortfalls, beyond(read.series, query.limit, "series")),
+        )
+
+    async def get_slo_status(self, query: observe.SloQuery) -> observe.SloList:
+        if not self._objectives:
+            raise NotHereError("no service level objectives are configured: list them under slos")
+        wanted = query.components
+        objectives = [o for o in self._objectives if not wanted or o.component in wanted]
+        if not objectives:
+            return observe.SloList()
+        components = {objective.component for objective in objectives}
+        chosen = await self._choose(components, {o.metric for o in objectives}.__contains__)
+        now = clock.now()
+        read = await self._read(chosen, components, now - timedelta(hours=1), now, 61)
+        measured = {(series.component, series.metric): series for series in read.series}
+        slos = []
+        for objective in objectives:
+            slo: dict[str, Any] = {}
+            if series := measured.get((objective.component, objective.metric)):
+                slo["value"], slo["baseline"] = series.values[-1], median(series.values)
+                slo["sampled_at"] = datetime.fromtimestamp(series.times[-1], UTC)
+            else:
+                read.shortfalls.append(f"no {objective.metric} of {objective.service} for an hour")
+            slos.append(
+                observe.Slo(component=objective.component, indicator=objective.indicator, **slo)
+            )
+        return observe.SloList(objectives=slos, link=read.link, **coverage(*read.shortfalls))
+
+    async def get_uptime_probes(self, query: observe.ProbeQuery) -> observe.ProbeList:
+        chosen = await self._choose((), lambda name: name.startswith("probe_success"), "probe")
+        now = clock.now()
+        read = await self._read(chosen, (), now, now, 1)
+        probes = [
+            observe.Probe(
+                component=series.component,
+                origin=f"node/{node}" if (node := series.metric.partition(":")[2]) else None,
+                success=series.values[-1] >= 1,
+                sampled_at=now,
+            )
+            for series in read.series
+        ]
+        if wanted := set(query.components):
+            probes = [probe for probe in probes if wanted & {probe.component, probe.origin}]
+        return observe.ProbeList(probes=probes, link=read.link, **coverage(*read.shortfalls))
+
+    async def get_topology(self, query: observe.TopologyQuery) -> observe.Topology:
+        queries = Presets(self._settings, await self.detect()).calls()
+        if not queries:
+            raise NotHereError(
+                "prometheus holds no known metric of calls between services: "
+                "set prometheus.calls_query, or configure tempo or jaeger"
+            )
+        answers = await together(self._evaluate("query", promql) for promql in queries)
+        pairs = {
+            (f"service/{labels['caller']}", f"service/{labels['callee']}")
+            for results, _ in answers
+            for labels in (result["metric"] for result in results)
+            if labels.get("caller") and labels.get("callee") not in (None, labels["caller"])
+        }
+        wanted = set(query.components)
+        calls = sorted(pair for pair in pairs if not wanted or wanted.intersection(pair))
+        warnings = [warning for _, warnings in answers for warning in warnings]
+        return observe.Topology(
+            calls=calls[: query.limit], **coverage(*warnings, beyond(calls, query.limit, "calls"))
+        )
+
+    async def list_alerts(self, query: observe.AlertsQuery) -> observe.AlertList:
+        answer = await self._http.get("/api/v1/alerts")
+        alerts = [
+            _firing(alert) for alert in answer["data"]["alerts"] or [] if alert["state"] == "firing"
+        ]
+        alerts = [a for a in alerts if not query.components or a.component in query.components]
+        alerts.sort(key=lambda alert: (alert.severity.rank, alert.started_at, alert.name))
+        return observe.AlertList(
+            alerts=alerts[: query.limit], **coverage(beyond(alerts, query.limit, "alerts"))
+        )
+
+    async def detect(self) -> Found:
+        """Looks a day back, so that a service which has just died is still known."""
+        if time.monotonic() < self._found_until:
+            return self._found
+        presets = self._settings.presets
+        known = [name for name, preset in FAMILIES.items() if presets is None or preset in presets]
+        held = await self.label_values("__name__", f'{{__name__=~"{"|".join(known)}"}}')
+        present = [name for name in known if name in held]
+        labels = await together(self._list("/api/v1/labels", name) for name in present)
+        self._found = dict(zip(present, labels, strict=True))
+        self._found_until = time.monotonic() + (_DETECTION_SECONDS if present else 0)
+        return self._found
+
+    async def label_values(self, label: str, series: str) -> list[str]:
+        return await self._list(f"/api/v1/label/{label}/values", series)
+
+    async def check(self) -> list[Check]:
+        presets = sorted({FAMILIES[name] for name in await self.detect()})
+        found = f"presets: {', '.join(presets) or 'none apply'}"
+        checks = [Check(self._settings.url, True, found)]
+        now = clock.now()
+        for own in Presets(self._settings, {}).queries():
+            read = await self._read([own], (), now, now, 1, strict=False)
+            problem = "; ".join(read.shortfalls) or f"it gives no series with a {own.label} label"
+            ok = bool(read.series) and not read.shortfalls
+            detail = f"{len(read.series)} series" if ok else problem
+            checks.append(Check(f"query for {own.metric}", ok, detail, [observe.QUERY_METRICS]))
+        if self._objectives:
+            status = await self.get_slo_status(observe.SloQuery())
+            detail = status.detail or f"{len(status.objectives)} measured"
+            checks.append(Check("slos", not status.detail, detail, [observe.GET_SLO_STATUS]))
+        return checks
+
+    async def close(self) -> None:
+        await self._http.close()
+
+    async def _choose(
+        self, components: Collection[str], wanted: Callable[[str], bool], needs: str = ""
+    ) -> list[Query]:
+        """Metrics that nothing exports are an unavailable source, not an empty answer."""
+        every = Presets(self._settings, await self.detect(), components).queries()
+        chosen = [query for query in every if wanted(query.metric)]
+        if not (chosen if needs else every):
+            raise NotHereError(
+                f"prometheus holds no {needs + ' ' if needs else ''}metrics that a preset knows: "
+                "add yours under prometheus.queries"
+            )
+        kinds = set(map(kind_of, components))
+        return [query for query in chosen if not kinds or query.kind in kinds]
+
+    async def _read(
+        self,
+        queries: Sequence[Query],
+        components: Collection[str],
+        start: datetime,
+        end: datetime,
+        points: int,
+        *,
+        strict: bool = True,
+    ) -> _Read:
+        """One query that the server rejects makes the answer partial; all of them, a failure."""
+        rejected: list[ToolError] = []
+        # Prometheus repeats the last sample into the future.
+        last = min(end, clock.now()).timestamp()
+
+        async def one(query: Query) -> _Read:
+            try:
+                return await self._series(query, components, start.timestamp(), last, points)
+            except ToolError as error:
+                if error.failure is not Failure.INVALID:
+                    raise
+                rejected.append(error)
+                return _Read(shortfalls=[f"{query.metric}: {error.reason}"])
+
+        reads = await together(map(one, queries))
+        if strict and rejected and len(rejected) == len(queries):
+            raise rejected[0]
+        first: dict[tuple[str, str], Series] = {}
+        for read in reads:
+            for series in read.series:
+                first.setdefault((series.component, series.metric), series)
+        shown = [query for query, read in zip(queries, reads, strict=True) if read.series]
+        return _Read(
+            [first[key] for key in sorted(first)],
+            [shortfall for read in reads for shortfall in read.shortfalls],
+            self._link(shown[:2], start, end),
+        )
+
+    async def _series(
+        self, query: Query, components: Collection[str], start: float, end: float, points: int
+    ) -> _Read:
+        if start > end:
+            return _Read()
+        scrape = self._settings.scrape_seconds
+        while True:
+            # Steps are counted back from the end, so that the newest sample is always among them.
+            step = max(scrape, math.ceil((end - start) / max(1, points - 1) * 1000) / 1000)
+            steps = int((end - start) / step)
+            span = {
+                "start": f"{end - steps * step:.3f}",
+                "end": f"{end:.3f}",
+                "step": f"{step:.3f}",
+            }
+            results, warnings = await self._evaluate("query_range", query.promql, span)
+            read = _parse(query, results, components)
+            read.shortfalls += warnings
+            # A series younger than the window deserves the points that its empty past took.
+            began = min((series.times[0] for series in read.series), default=start) - step
+            if step == scrape or end - began > (end - start) / 2:
+                return read
+            start = began
+
+    async def _evaluate(
+        self, path: str, promql: str, span: dict[str, str] | None = None
+    ) -> tuple[list[Any], list[str]]:
+        params = {"query": promql, "timeout": _QUERY_TIMEOUT, "limit": _MOST_SERIES, **(span or {})}
+        answer = await self._http.get(f"/api/v1/{path}", params)
+        warnings = [f"prometheus warns: {text[:200]}" for text in answer.get("warnings") or []]
+        return answer["data"]["result"] or [], warnings
+
+    async def _list(self, path: str, series: str) -> list[str]:
+        now = clock.now().timestamp()
+        answer = await self._http.get(path, {"match[]": series, "start": now - 86_400, "end": now})
+        return list(answer["data"] or [])
+
+    def _link(self, queries: Sequence[Query], start: datetime, end: datetime) -> str | None:
+        panels = {}
+        for index, query in enumerate(queries):
+            panels[f"g{index}.expr"] = query.promql
+            panels[f"g{index}.tab"] = "0"
+            panels[f"g{index}.range_input"] = f"{max(300, round((end - start).total_seconds()))}s"
+            panels[f"g{index}.end_input"] = f"{end:%Y-%m-%d %H:%M:%S}"
+        return f"{self._settings.url}/graph?{urlencode(panels)}" if panels else None
+
+
+def _parse(query: Query, results: list[Any], components: Collection[str]) -> _Read:
+    read, seen = _Read(), set()
+    for result in results:
+        labels = result["metric"]
+        component = f"{query.kind}/{labels.get(query.label, '')}"
+        metric = query.metric + (labels.get("detail", "") if query.metric.endswith(":") else "")
+        samples = [(float(at), float(text)) for at, text in result.get("values", [])]
+        samples = [sample for sample in samples if math.isfinite(sample[1])]
+        if component.endswith("/") or metric.endswith(":") or not samples:
+            continue
+        if components and component not in components:
+            continue
+        if (component, metric) in seen:
+            read.shortfalls.append(f"{metric} has several series for one {query.label}: sum them")
+            continue
+        seen.add((component, metric))
+        times, values = map(list, zip(*samples, strict=True))
+        read.series.append(Series(component=component, metric=metric, times=times, values=values))
+    return read
+
+
+def _firing(alert: Any) -> observe.FiringAlert:
+    labels = alert["labels"]
+    named = (f"{kind}/{labels[kind]}" for kind in ("service", "node") if labels.get(kind))
+    severity = labels.get("severity", "").lower()
+    return observe.FiringAlert(
+        name=labels["alertname"],
+        component=next(named, None),
+        severity=Severity(severity) if severity in list(Severity) else Severity.UNKNOWN,
+        started_at=alert["activeAt"],
+        summary=(alert.get("annotations") or {}).get("summary", ""),
+    )
+
+
+def _matches(metric: str, asked: str) -> bool:
+    if metric.endswith(":") and asked.startswith(metric):
+        return True
+    return metric.startswith(asked[:-1]) if asked.endswith("*") else metric == asked

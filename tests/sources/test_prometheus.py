@@ -1,0 +1,297 @@
+"""Every preset against a real Prometheus that holds half an hour of known samples."""
+
+from datetime import timedelta
+
+import httpx
+import pytest
+
+from sentinel_contracts.evidence import Availability
+from sentinel_contracts.tools import observe
+from sentinel_runtime import clock
+from sentinel_tools.backend import Failure, ToolError
+from tests.support.monitoring import prometheus
+from tests.support.servers import wait_until
+
+pytestmark = pytest.mark.xdist_group("prometheus")
+
+ODD = 'we"ird\\.*} or {a'
+POD = 'namespace="shop",pod="cart-7d9c6b5f4-x2x7q",container="app"'
+ISTIO = 'source_workload="web",destination_workload="mesh"'
+SPANS = 'span_kind="SPAN_KIND_SERVER"'
+
+# A service, its library's histogram and counter, its labels, its good and bad status, and the
+# library's units in a second.
+SERVERS = [
+    ("otel", "http_server_request_duration_seconds", None, 'job="shop/otel"',
+     "http_response_status_code", "200", "503", 1),
+    ("otel-old", "http_server_duration_milliseconds", None, 'job="otel-old"',
+     "http_status_code", "200", "500", 1000),
+    ("otel-rpc", "rpc_server_duration_milliseconds", None, 'job="otel-rpc"',
+     "rpc_grpc_status_code", "5", "14", 1000),
+    ("rpc", "grpc_server_handling_seconds", "grpc_server_handled_total", 'app="rpc",job="pods"',
+     "grpc_code", "NotFound", "Unavailable", 1),
+    ("plain", "http_request_duration_seconds", "http_requests_total",
+     'service="plain",namespace="shop"', "code", "404", "500", 1),
+    ("spring", "http_server_requests_seconds", None, 'job="spring"', "status", "200", "502", 1),
+    ("mesh", "istio_request_duration_milliseconds", "istio_requests_total",
+     f'reporter="destination",{ISTIO}', "response_code", "200", "0", 1000),
+    ("spans", "traces_span_metrics_duration_milliseconds", "traces_span_metrics_calls_total",
+     f'service_name="spans",{SPANS}', "status_code", "STATUS_CODE_OK", "STATUS_CODE_ERROR", 1000),
+    ("tempo", "traces_spanmetrics_latency", "traces_spanmetrics_calls_total",
+     f'service="tempo",{SPANS}', "status_code", "STATUS_CODE_OK", "STATUS_CODE_ERROR", 1),
+]  # fmt: skip
+
+
+def history():
+    rates, gauges = {}, {}
+
+    def timed(name, labels, per_second, unit=1):
+        """Every request takes between 0.1 s and 0.2 s."""
+        for bound, share in ((0.1 * unit, 0), (0.2 * unit, 1), ("+Inf", 1)):
+            rates[f'{name}_bucket{{{labels},le="{bound}"}}'] = per_second * share
+        rates[f"{name}_count{{{labels}}}"] = per_second
+        rates[f"{name}_sum{{{labels}}}"] = per_second * 0.15 * unit
+
+    for _, histogram, counter, labels, status, good, bad, unit in SERVERS:
+        for code, per_second in ((good, 9), (bad, 1)):
+            both = f'{labels},{status}="{code}"'
+            timed(histogram, both, per_second, unit)
+            if counter:
+                rates[f"{counter}{{{both}}}"] = per_second
+    odd = ODD.replace("\\", "\\\\").replace('"', '\\"')
+    timed("http_client_request_duration_seconds", 'job="shop/otel",server_address="plain.shop.svc.cluster.local"', 2)  # fmt: skip # noqa: E501
+    rates |= {
+        f'http_requests_total{{service="{odd}",code="200"}}': 3,
+        'http_requests_total{service="idle",code="200"}': 0,
+        'http_requests_total{service="plain",namespace="staging",code="200"}': 0,
+        'http_requests_total{service="other",namespace="staging",code="200"}': 5,
+        f'istio_requests_total{{reporter="source",{ISTIO},response_code="200"}}': 10,
+        'traces_service_graph_request_total{client="tempo",server="spans"}': 1,
+        'traces_service_graph_request_total{client="user",server="tempo"}': 1,
+        f"container_cpu_usage_seconds_total{{{POD}}}": 0.25,
+        'container_cpu_usage_seconds_total{namespace="shop",pod="cart-7d9c6b5f4-x2x7q"}': 0.25,
+        'container_cpu_usage_seconds_total{namespace="shop",pod="db-0",container="db"}': 1,
+        f"container_cpu_cfs_throttled_seconds_total{{{POD}}}": 0.1,
+        f'container_network_receive_bytes_total{{{POD},interface="eth0"}}': 700,
+        'process_cpu_seconds_total{job="spring"}': 0.5,
+        'node_cpu_seconds_total{instance="host:9100",cpu="0",mode="idle"}': 0.2,
+        'node_cpu_seconds_total{instance="host:9100",cpu="1",mode="idle"}': 0.4,
+        'node_network_transmit_bytes_total{instance="host:9100",device="eth0"}': 50,
+    }
+    gauges |= {
+        f"container_spec_cpu_quota{{{POD}}}": 50_000,
+        f"container_spec_cpu_period{{{POD}}}": 100_000,
+        f"container_memory_working_set_bytes{{{POD}}}": 300,
+        f"container_spec_memory_limit_bytes{{{POD}}}": 400,
+        'process_resident_memory_bytes{job="spring"}': 64,
+        'node_uname_info{instance="host:9100",nodename="worker"}': 1,
+        'node_memory_MemTotal_bytes{instance="host:9100"}': 1000,
+        'node_memory_MemAvailable_bytes{instance="host:9100"}': 100,
+        'node_systemd_unit_state{instance="host:9100",name="kubelet.service",state="active"}': 0,
+        'probe_success{instance="http://cart.shop.svc:80/health",node="worker"}': 0,
+        'probe_success{instance="http://cart.shop.svc:80/health",node="spare"}': 1,
+        'queue_depth{consumer="cart",shard="1"}': 4,
+        'queue_depth{consumer="cart",shard="2"}': 3,
+    }
+    # Samples run on past the present, so that they stay fresh for as long as the tests take.
+    first = int(clock.now().timestamp()) - 1800
+    ticks = range(0, 2700, 30)
+    lines = [f"{s} {rate * t} {first + t}\n" for s, rate in rates.items() for t in ticks]
+    lines += [f"{s} {value} {first + t}\n" for s, value in gauges.items() for t in ticks]
+    return "".join(lines)
+
+
+@pytest.fixture(scope="module")
+def url(tmp_path_factory):
+    rule = {"expr": "vector(1)", "labels": {"service": "plain", "severity": "critical"}}
+    rules = [{"alert": "Firing", **rule}, {"alert": "Pending", "for": "1h", **rule}]
+    folder = tmp_path_factory.mktemp("prometheus")
+    often = {"global": {"evaluation_interval": "200ms"}}
+    with prometheus(folder, often, rules=rules, history=history()) as url:
+        yield url
+
+
+def past(**length):
+    now = clock.now()
+    return {"start": now - timedelta(**length), "end": now}
+
+
+def latest(answer):
+    return {(s.component, s.metric): s.values[-1] for s in answer.series}
+
+
+@pytest.mark.parametrize("service", [server[0] for server in SERVERS])
+async def test_each_preset_gives_rate_errors_and_latency_in_the_recordings_units(
+    live, url, service
+):
+    answer = await live(prometheus={"url": url})(
+        observe.QUERY_METRICS,
+        components=[f"service/{service}"],
+        metrics=["request_rate", "error_ratio", "latency_*"],
+        **past(minutes=10),
+    )
+    assert answer.availability is Availability.COMPLETE_FOR_QUERY
+    assert {s.metric: s.values[-1] for s in answer.series} == pytest.approx(
+        {
+            "request_rate": 10,
+            "error_ratio": 0.1,
+            "latency_mean": 0.15,
+            "latency_p50": 0.15,
+            "latency_p90": 0.19,
+            "latency_p95": 0.195,
+            "latency_p99": 0.199,
+        }
+    )
+
+
+async def test_containers_are_summed_by_workload_and_nodes_go_by_their_names(live, url):
+    ask = live(prometheus={"url": url})
+    assert latest(await ask(observe.GET_RESOURCE_USAGE, **past(minutes=5))) == pytest.approx(
+        {
+            ("service/cart", "cpu_cores"): 0.25,
+            ("service/cart", "cpu_ratio"): 0.5,
+            ("service/cart", "cpu_throttled"): 0.1,
+            ("service/cart", "memory_bytes"): 300,
+            ("service/cart", "memory_ratio"): 0.75,
+            ("service/cart", "network_receive"): 700,
+            ("service/db", "cpu_cores"): 1,
+            ("service/spring", "cpu_cores"): 0.5,
+            ("service/spring", "memory_bytes"): 64,
+            ("node/worker", "cpu_cores"): 1.4,
+            ("node/worker", "cpu_ratio"): 0.7,
+            ("node/worker", "memory_bytes"): 900,
+            ("node/worker", "memory_ratio"): 0.9,
+            ("node/worker", "network_transmit"): 50,
+        }
+    )
+    for asked in ("unit_active:kubelet", "unit_active:*", "unit_*"):
+        units = await ask(observe.QUERY_METRICS, metrics=[asked], **past(minutes=5))
+        assert latest(units) == {("node/worker", "unit_active:kubelet"): 0}
+
+
+async def test_no_failures_is_a_ratio_of_zero_and_no_traffic_is_no_ratio(live, url):
+    health = await live(prometheus={"url": url})(
+        observe.GET_SERVICE_HEALTH, components=["service/idle", "service/other"]
+    )
+    assert [(s.component, s.request_rate, s.error_ratio) for s in health.services] == [
+        ("service/idle", 0, None),
+        ("service/other", pytest.approx(5), 0),
+    ]
+
+
+async def test_a_name_stays_text_in_promql(live, url):
+    ask = live(prometheus={"url": url})
+    for name, found in ((ODD, 1), (".*", 0), ("a\nb\té`", 0)):
+        health = await ask(observe.GET_SERVICE_HEALTH, components=[f"service/{name}"])
+        assert (len(health.services), health.detail) == (found, None)
+    narrowed = live(prometheus={"url": url, "labels": {"service": ODD}})
+    assert [s.component for s in (await narrowed(observe.GET_SERVICE_HEALTH)).services] == [
+        f"service/{ODD}"
+    ]
+
+
+async def test_a_namespace_narrows_services_and_leaves_the_nodes(live, url):
+    ask = live(prometheus={"url": url, "labels": {"namespace": "shop"}})
+    answer = await ask(
+        observe.QUERY_METRICS, metrics=["request_rate", "cpu_ratio"], **past(hours=1)
+    )
+    assert {s.component for s in answer.series} == {"service/plain", "service/cart", "node/worker"}
+
+
+async def test_a_long_window_is_thinned_at_the_source_and_spent_where_there_are_samples(live, url):
+    window = past(days=30)
+    answer = await live(prometheus={"url": url})(
+        observe.QUERY_METRICS,
+        components=["service/plain"],
+        metrics=["request_rate"],
+        max_points=20,
+        **window,
+    )
+    [series] = answer.series
+    assert 10 <= len(series.times) <= 20
+    assert series.times[-1] == pytest.approx(window["end"].timestamp(), abs=0.1)
+
+
+async def test_nothing_is_reported_from_the_future_or_from_before_the_samples(live, url):
+    ask, now = live(prometheus={"url": url}), clock.now()
+    for start in (now + timedelta(minutes=1), now - timedelta(days=2)):
+        answer = await ask(observe.QUERY_METRICS, start=start, end=start + timedelta(minutes=3))
+        assert (answer.series, answer.availability) == ([], Availability.COMPLETE_FOR_QUERY)
+
+
+async def test_an_answer_cut_by_its_limit_says_so(live, url):
+    answer = await live(prometheus={"url": url})(observe.GET_SERVICE_HEALTH, limit=2)
+    assert (len(answer.services), answer.availability) == (2, Availability.PARTIAL)
+
+
+async def test_the_users_query_overrides_a_preset_and_a_bad_one_spoils_only_itself(live, url):
+    queries = [
+        {"metric": "request_rate", "query": "2 * sum by (service) (rate(http_requests_total[$window]))"},  # noqa: E501
+        {"metric": "queue", "query": "sum by (consumer) (queue_depth)", "label": "consumer"},
+        {"metric": "shards", "query": "queue_depth", "label": "consumer"},
+        {"metric": "broken", "query": "sum("},
+    ]  # fmt: skip
+    ask = live(prometheus={"url": url, "queries": queries})
+    answer = await ask(observe.QUERY_METRICS, **past(minutes=5))
+    assert latest(answer)["service/plain", "request_rate"] == pytest.approx(20)
+    assert latest(answer)["service/mesh", "request_rate"] == pytest.approx(10)
+    assert latest(answer)["service/cart", "queue"] == 7
+    assert answer.availability is Availability.PARTIAL
+    assert "parse error" in answer.detail and "shards has several series" in answer.detail
+    with pytest.raises(ToolError) as refused:
+        await ask(observe.QUERY_METRICS, metrics=["broken"], **past(minutes=5))
+    assert refused.value.failure is Failure.INVALID
+    [adapter] = ask.backend.adapters("production")
+    assert [check.ok for check in await adapter.check()] == [True, True, True, False, False]
+
+
+async def test_metrics_that_nothing_exports_are_unavailable_rather_than_empty(live, url):
+    ask = live(prometheus={"url": url, "presets": ["http"]})
+    for tool, arguments in (
+        (observe.GET_RESOURCE_USAGE, past(minutes=5)),
+        (observe.GET_UPTIME_PROBES, {}),
+        (observe.GET_TOPOLOGY, {}),
+        (observe.GET_SLO_STATUS, {}),
+    ):
+        with pytest.raises(ToolError) as missing:
+            await ask(tool, **arguments)
+        assert missing.value.failure is Failure.UNAVAILABLE
+
+
+async def test_an_objective_has_its_value_and_baseline_or_says_that_it_has_none(live, url):
+    slos = [{"service": name, "metric": "error_ratio", "at_most": 0.01} for name in ("rpc", "gone")]
+    status = await live(prometheus={"url": url}, slos=slos)(observe.GET_SLO_STATUS)
+    measured, missing = status.objectives
+    assert (measured.value, measured.baseline) == pytest.approx((0.1, 0.1))
+    assert not measured.indicator.holds(measured.value)
+    assert missing.value is None and "no error_ratio of gone" in status.detail
+
+
+async def test_calls_come_from_the_mesh_the_service_graph_and_client_metrics(live, url):
+    ask = live(prometheus={"url": url})
+    assert (await ask(observe.GET_TOPOLOGY)).calls == [
+        ("service/otel", "service/plain"),
+        ("service/tempo", "service/spans"),
+        ("service/web", "service/mesh"),
+    ]
+    assert len((await ask(observe.GET_TOPOLOGY, components=["service/mesh"])).calls) == 1
+    calling = await ask(observe.QUERY_METRICS, metrics=["client_latency_p90"], **past(minutes=5))
+    assert latest(calling) == pytest.approx({("service/otel", "client_latency_p90"): 0.19})
+
+
+async def test_probes_are_reported_from_everywhere_and_from_each_node(live, url):
+    ask = live(prometheus={"url": url})
+    probes = (await ask(observe.GET_UPTIME_PROBES, components=["service/cart"])).probes
+    assert {probe.origin: probe.success for probe in probes} == {
+        None: False,
+        "node/worker": False,
+        "node/spare": True,
+    }
+
+
+async def test_a_pending_alert_is_not_firing(live, url):
+    wait_until(lambda: httpx.get(f"{url}/api/v1/alerts").text.count("activeAt") == 2, "the rules")
+    alerts = (await live(prometheus={"url": url})(observe.LIST_ALERTS)).alerts
+    assert [(a.name, a.component, a.severity) for a in alerts] == [
+        ("Firing", "service/plain", "critical")
+    ]

@@ -1,0 +1,60 @@
+"""Real Prometheus, Alertmanager and Jaeger, each listening on loopback only."""
+
+import subprocess
+from contextlib import contextmanager
+
+import yaml
+
+from .servers import answers, free_port, program, running
+
+
+@contextmanager
+def prometheus(folder, configuration=None, *, rules=(), history=None):
+    """Its URL. `history` is OpenMetrics text that it holds from the start."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "rules.yml").write_text(
+        yaml.safe_dump({"groups": [{"name": "rules", "rules": list(rules)}]})
+    )
+    (folder / "prometheus.yml").write_text(
+        yaml.safe_dump({"rule_files": ["rules.yml"], **(configuration or {})})
+    )
+    if history:
+        (folder / "history.txt").write_text(history + "# EOF\n")
+        backfill = ["tsdb", "create-blocks-from", "openmetrics", "history.txt", "data"]
+        promtool = program("promtool", "prometheus", source="debian")
+        subprocess.run([promtool, *backfill], cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    address = f"127.0.0.1:{free_port()}"
+    command = [
+        program("prometheus", "prometheus", source="debian"),
+        "--config.file=prometheus.yml",
+        "--storage.tsdb.path=data",
+        f"--web.listen-address={address}",
+        f"--web.external-url=http://{address}",
+    ]
+    with running(command, lambda: answers(f"http://{address}/-/ready"), cwd=folder):
+        yield f"http://{address}"
+
+
+@contextmanager
+def jaeger():
+    """Its URL, and the URL to which spans are sent in Zipkin's format."""
+    query, zipkin, collector = (f"127.0.0.1:{free_port()}" for _ in range(3))
+    command = [
+        program("jaeger-all-in-one", "jaeger-all-in-one"),
+        f"--query.http-server.host-port={query}",
+        f"--collector.zipkin.host-port={zipkin}",
+        f"--collector.grpc-server.host-port={collector}",
+        f"--reporter.grpc.host-port={collector}",
+    ]
+    unused = [
+        "admin.http.host-port",
+        "collector.http-server.host-port",
+        "http-server.host-port",
+        "query.grpc-server.host-port",
+        *(f"processor.{n}.server-host-port" for n in ("jaeger-binary", "jaeger-compact")),
+        "processor.zipkin-compact.server-host-port",
+    ]
+    command += [f"--{flag}=127.0.0.1:{free_port()}" for flag in unused]
+    untraced = {"JAEGER_DISABLED": "true"}
+    with running(command, lambda: answers(f"http://{query}/api/services"), env=untraced):
+        yield f"http://{query}", f"http://{zipkin}/api/v2/spans"
