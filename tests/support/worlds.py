@@ -1,14 +1,20 @@
 """Replayed worlds, and a whole diagnosis of one, in this process."""
 
 import asyncio
+import json
+import re
 from dataclasses import dataclass
 
-from sentinel_contracts.alerts import Alert
+import yaml
+
 from sentinel_contracts.evidence import Phase, Reconciliation
 from sentinel_contracts.jobs import Report
 from sentinel_contracts.tools.contract import Actor
+from sentinel_controller import formats
 from sentinel_reasoning import builtin, plan
 from sentinel_reasoning.reconcile import reconcile
+from sentinel_replay.catalog import SCENARIO_FILE, scenario_folder
+from sentinel_replay.scenario import merged, read_document
 from sentinel_replay.world import World
 from sentinel_tools.access import Caller
 from sentinel_tools.gateway import Gateway
@@ -24,7 +30,12 @@ class WorldBackend:
         self.world = world
 
     async def call(self, environment, contract, arguments):
-        return self.world.call(contract, arguments)
+        there, back = self.world.delays(contract, arguments)
+        await asyncio.sleep(there)
+        try:
+            return self.world.call(contract, arguments)
+        finally:
+            await asyncio.sleep(back)
 
     async def now(self, environment):
         return self.world.now()
@@ -59,22 +70,32 @@ class Diagnosed:
         return {e.id: e for report in self.reports for e in report.findings.evidence}
 
 
+def scenario_variant(folder, name, changes=None, *, rename=None, move=None):
+    """Writes a built-in scenario into `folder`, altered, and returns the folder.
+
+    `move` replaces text in the scenario's own file and not in what it extends, which moves its
+    trouble to another service. `changes` is then merged over the whole (None deletes a key), and
+    `rename` replaces text everywhere.
+    """
+    path = folder / SCENARIO_FILE
+    folder.mkdir(parents=True, exist_ok=True)
+    path.write_text(_replaced((scenario_folder(name) / SCENARIO_FILE).read_text(), move))
+    document = merged(read_document(path), changes or {})
+    path.write_text(_replaced(yaml.safe_dump(document, sort_keys=False, width=10_000), rename))
+    return folder
+
+
+def _replaced(text, replacements):
+    """All at once, so that two names can be swapped."""
+    if not replacements:
+        return text
+    pattern = "|".join(map(re.escape, sorted(replacements, key=len, reverse=True)))
+    return re.sub(pattern, lambda found: replacements[found[0]], text)
+
+
 def alerts_of(world):
-    return [
-        Alert(
-            source="alertmanager",
-            fingerprint=alert.get("fingerprint", ""),
-            environment=ENVIRONMENT,
-            name=alert["labels"]["alertname"],
-            service=alert["labels"].get("service"),
-            namespace=alert["labels"].get("namespace"),
-            severity=alert["labels"].get("severity", "unknown"),
-            summary=alert.get("annotations", {}).get("summary", ""),
-            labels=alert["labels"],
-            started_at=alert["startsAt"],
-        )
-        for alert in world.alert["alerts"]
-    ]
+    body = json.dumps(world.alert).encode()
+    return formats.parse("alertmanager", body, {}, environment=ENVIRONMENT, now=world.now()).alerts
 
 
 async def diagnose(source):

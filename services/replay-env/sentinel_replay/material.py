@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from pydantic import ConfigDict, Field
+
 from sentinel_contracts.base import Model, Time
 from sentinel_contracts.tools import kubernetes as k8s
 
@@ -12,14 +14,16 @@ from .telemetry import Logs, Metrics, Spans
 
 
 class WebhookAlert(Model):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
     status: str = "firing"
     labels: dict[str, str]
-    annotations: dict[str, str] = {}
-    startsAt: Time
+    annotations: dict[str, str] | None = None
+    starts_at: Time | None = Field(None, alias="startsAt")
 
 
 class Webhook(Model):
-    alerts: list[WebhookAlert]
+    alerts: list[WebhookAlert] = Field(min_length=1)
 
 
 @dataclass

@@ -111,7 +111,9 @@ def list_alerts(state: State, query: observe.AlertsQuery) -> observe.AlertList:
         component = next(
             (f"{kind}/{labels[kind]}" for kind in ("service", "node") if labels.get(kind)), None
         )
-        if alert.status != "firing" or (query.components and component not in query.components):
+        if alert.status.lower() != "firing" or (
+            query.components and component not in query.components
+        ):
             continue
         severity = labels.get("severity", "").lower()
         found.append(
@@ -119,8 +121,8 @@ def list_alerts(state: State, query: observe.AlertsQuery) -> observe.AlertList:
                 name=labels.get("alertname", ""),
                 component=component,
                 severity=Severity(severity) if severity in list(Severity) else Severity.UNKNOWN,
-                started_at=alert.startsAt,
-                summary=alert.annotations.get("summary", ""),
+                started_at=alert.starts_at or state.material.now,
+                summary=(alert.annotations or {}).get("summary", ""),
                 silenced=any(
                     state.now < end and matchers.items() <= labels.items()
                     for matchers, end in state.silences

@@ -1,0 +1,167 @@
+"""replay-env's HTTP routes."""
+
+import asyncio
+import hmac
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
+from fastapi.responses import JSONResponse
+from pydantic import ValidationError
+
+from sentinel_contracts.base import Environment, Model, Strict, Time
+from sentinel_contracts.tools.registry import REGISTRY
+from sentinel_runtime.errors import UserError, describe
+from sentinel_tools.backend import Failure, ToolError
+
+from .faults import Fault
+from .ledger import LedgerEntry
+from .outside import CHANGE
+from .world import World
+from .worlds import OccupiedError, Source, UnknownWorldError, Worlds
+
+T = TypeVar("T")
+
+_MAX_BODY_BYTES = 4 * 2**20
+_MODELS_IN_USE = (
+    "sentinel_contracts.evidence",
+    "sentinel_contracts.tools",
+    "sentinel_replay",
+    "sentinel_tools",
+)
+_STATUS = {
+    Failure.TIMEOUT: 504,
+    Failure.BROKEN: 502,
+    Failure.RATE_LIMITED: 429,
+    Failure.UNAVAILABLE: 503,
+    Failure.DENIED: 403,
+    Failure.INVALID: 422,
+    Failure.PRECONDITION_FAILED: 412,
+    Failure.FENCED: 409,
+}
+_ERROR_STATUS = {UserError: 422, UnknownWorldError: 404, OccupiedError: 409}
+
+
+class Clock(Strict):
+    now: Time
+
+
+def create_app(token: str, data_dir: Path | None) -> FastAPI:
+    """Every route here needs the token. One that is added to the app later does not."""
+
+    async def authenticate(request: Request) -> None:
+        given = request.headers.get("authorization", "").encode()
+        if not token or not hmac.compare_digest(given, f"Bearer {token}".encode()):
+            raise HTTPException(401, "Send replay-env's token.", {"WWW-Authenticate": "Bearer"})
+
+    async def refuse(request: Request, error: Exception) -> Response:
+        status = next(code for kind, code in _ERROR_STATUS.items() if isinstance(error, kind))
+        return JSONResponse({"detail": str(error)}, status)
+
+    _build_models(Model)
+    app = FastAPI(title="replay-env", openapi_url=None)
+    for kind in _ERROR_STATUS:
+        app.add_exception_handler(kind, refuse)
+    app.include_router(_routes(Worlds(data_dir)), dependencies=[Depends(authenticate)])
+    return app
+
+
+def _build_models(base: type[Model]) -> None:
+    """A model is otherwise built on first use, and two threads must not both build it."""
+    for model in base.__subclasses__():
+        if model.__module__.startswith(_MODELS_IN_USE):
+            model.model_rebuild()
+        _build_models(model)
+
+
+def _routes(worlds: Worlds) -> APIRouter:
+    router = APIRouter(prefix="/worlds/{env}")
+
+    @router.post("/tools/{name}")
+    async def call_tool(env: Environment, name: str, request: Request) -> Response:
+        try:
+            return Response(await _call(worlds, env, name, request), media_type="application/json")
+        except ToolError as error:
+            answer = {"failure": error.failure, "reason": error.reason}
+            return JSONResponse(answer, _STATUS[error.failure])
+
+    @router.put("")
+    async def load(env: Environment, request: Request) -> dict[str, Any]:
+        world = await worlds.load(env, await _body(request, Source.model_validate_json))
+        return {"now": world.now(), "alert": world.alert}
+
+    @router.delete("", status_code=204)
+    async def remove(env: Environment) -> None:
+        await worlds.remove(env)
+
+    @router.get("/clock")
+    async def read_clock(env: Environment) -> Clock:
+        return Clock(now=await worlds.use(env, World.now))
+
+    @router.post("/clock")
+    async def move_clock(env: Environment, request: Request) -> Clock:
+        wanted = await _body(request, Clock.model_validate_json)
+        await worlds.use(env, lambda world: world.skip_to(wanted.now))
+        return await read_clock(env)
+
+    @router.get("/ledger")
+    async def read_ledger(env: Environment) -> list[LedgerEntry]:
+        return await worlds.use(env, lambda world: list(world.ledger))
+
+    @router.get("/faults")
+    async def list_faults(env: Environment) -> list[Fault]:
+        return await worlds.use(env, lambda world: list(world.faults))
+
+    @router.post("/faults", status_code=204)
+    async def add_fault(env: Environment, request: Request) -> None:
+        fault = await _body(request, Fault.model_validate_json)
+        await worlds.use(env, lambda world: world.add_fault(fault))
+
+    @router.delete("/faults", status_code=204)
+    async def clear_faults(env: Environment, tool: str | None = None) -> None:
+        await worlds.use(env, lambda world: world.clear_faults(tool))
+
+    @router.post("/changes", status_code=204)
+    async def change(env: Environment, request: Request) -> None:
+        made = await _body(request, CHANGE.validate_json)
+        await worlds.use(env, lambda world: world.change(made))
+
+    return router
+
+
+async def _call(worlds: Worlds, env: str, name: str, request: Request) -> str:
+    contract = REGISTRY.get(name)
+    if contract is None:
+        raise ToolError(Failure.UNAVAILABLE, "there is no such tool")
+    try:
+        arguments = await _body(request, contract.input.model_validate_json)
+    except UserError as error:
+        raise ToolError(Failure.INVALID, str(error)) from None
+
+    def answer(world: World) -> str:
+        encoded: str = world.call(contract, arguments).model_dump_json(exclude_defaults=True)
+        return encoded
+
+    back = 0.0
+    try:
+        there, back = await worlds.use(env, lambda world: world.delays(contract, arguments))
+        await asyncio.sleep(there)
+        return await worlds.use(env, answer)
+    except (UnknownWorldError, UserError) as error:
+        raise ToolError(Failure.UNAVAILABLE, str(error)) from None
+    finally:
+        await asyncio.sleep(back)
+
+
+async def _body(request: Request, parse: Callable[[bytes], T]) -> T:
+    """Read here and not by FastAPI, which would read it before checking the token."""
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > _MAX_BODY_BYTES:
+            raise UserError(f"the body is larger than {_MAX_BODY_BYTES // 2**20} MiB")
+    try:
+        return parse(bytes(body))
+    except ValidationError as error:
+        raise UserError(describe(error)) from None
