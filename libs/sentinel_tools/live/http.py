@@ -1,12 +1,13 @@
 """HTTP as every adapter needs it: credentials, TLS, a bounded answer and a typed failure."""
 
+import asyncio
 import json
 import ssl
 from base64 import b64encode
 from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import httpx
@@ -19,6 +20,7 @@ from sentinel_runtime.redaction import redact
 from ..backend import Failure, ToolError
 
 MAX_ANSWER_BYTES = 32 * 2**20
+_CONNECTIONS = 8
 
 _FAILURES = {
     401: Failure.DENIED,
@@ -77,6 +79,8 @@ class Http:
         self.url = endpoint.url
         self._endpoint = endpoint
         self._tls = tls
+        # The client's own queue takes time that grows with the square of its length.
+        self._turns = asyncio.Semaphore(_CONNECTIONS)
 
     async def get(self, path: str, params: Mapping[str, Any] | None = None) -> Any:
         """The JSON at a path."""
@@ -101,14 +105,17 @@ class Http:
         """
         given = {key: value for key, value in (params or {}).items() if value is not None}
         try:
-            async with self._client.stream(
-                method,
-                self._address(path),
-                params=given or None,
-                json=json,
-                content=content,
-                headers={**self._credentials(), **(headers or {})},
-            ) as response:
+            async with (
+                self._turns,
+                self._client.stream(
+                    method,
+                    self._address(path),
+                    params=given or None,
+                    json=json,
+                    content=content,
+                    headers={**self._credentials(), **(headers or {})},
+                ) as response,
+            ):
                 body = await self._bounded(response, max_bytes)
         except (httpx.LocalProtocolError, httpx.InvalidURL, UnicodeEncodeError):
             # The library's message would repeat the header, which may be a secret.
@@ -137,12 +144,13 @@ class Http:
         return httpx.AsyncClient(
             verify=self._tls or self._configured_tls(),
             timeout=httpx.Timeout(60, connect=5),
-            limits=httpx.Limits(max_connections=16),
             headers={"User-Agent": "sentinel"},
         )
 
     def _configured_tls(self) -> ssl.SSLContext:
         endpoint = self._endpoint
+        if not (endpoint.ca_file or endpoint.client_certificate):
+            return _system_tls()
         try:
             context = ssl.create_default_context(cafile=endpoint.ca_file)
             if endpoint.client_certificate:
@@ -184,6 +192,11 @@ class Http:
                     f"the answer from {self.name} is larger than {max_bytes / 2**20:g} MiB",
                 )
         return bytes(body)
+
+
+@cache
+def _system_tls() -> ssl.SSLContext:
+    return ssl.create_default_context()
 
 
 def _seconds_to_wait(retry_after: str) -> float | None:
