@@ -1,0 +1,1 @@
+"""Detectors for the causes that show in Kubernetes objects."""
