@@ -6,37 +6,24 @@ to no other service.
 
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from sentinel_contracts.base import Strict
 
+from .endpoint import Address, Endpoint
 from .secret import Secret
 
 
-def _web_address(url: str) -> str:
-    scheme, _, rest = url.partition("://")
-    host = rest.partition("/")[0]
-    if scheme not in ("http", "https") or not host:
-        raise ValueError("write an address that starts with http:// or https://")
-    if "@" in host:
-        raise ValueError("keep credentials out of the address")
-    return url.rstrip("/")
-
-
-WebAddress = Annotated[str, AfterValidator(_web_address)]
-
-
-class Api(Strict):
-    url: WebAddress
-    token: Secret | None = None
+class Api(Endpoint):
     write_token: Secret | None = Field(None, description="For writes. Null uses `token`.")
-    ca_file: Path | None = None
 
-    def credential(self, *, write: bool) -> str | None:
-        secret = (self.write_token if write else None) or self.token
-        return secret.read() if secret else None
+    @property
+    def for_writes(self) -> Self:
+        if self.write_token is None:
+            return self
+        return self.model_copy(update={"token": self.write_token, "password": None})
 
 
 class Kubernetes(Strict):
@@ -52,7 +39,7 @@ class Kubernetes(Strict):
 
 
 class GitHub(Api):
-    url: WebAddress = "https://api.github.com"
+    url: Address = "https://api.github.com"
     tickets: str | None = Field(
         None, pattern=r"^[\w.-]+/[\w.-]+$", description="OWNER/NAME whose issues are the tickets."
     )
@@ -75,13 +62,13 @@ class Repository(Strict):
 
 
 class Slack(Api):
-    url: WebAddress = "https://slack.com/api"
+    url: Address = "https://slack.com/api"
     channel: str = Field(description="The incident channel's id, such as C0123456789.")
 
 
 class PagerDuty(Api):
-    url: WebAddress = "https://api.pagerduty.com"
-    events_url: WebAddress = "https://events.pagerduty.com"
+    url: Address = "https://api.pagerduty.com"
+    events_url: Address = "https://events.pagerduty.com"
     routing_key: Secret | None = Field(None, description="An Events API v2 key, for paging.")
     sender: str | None = Field(None, description="The e-mail of the user that writes are from.")
     services: dict[str, str] = Field(
@@ -91,7 +78,7 @@ class PagerDuty(Api):
 
 class Grafana(Api):
     incidents: bool = Field(False, description="Grafana Incident is the System of Record.")
-    oncall_url: WebAddress | None = Field(None, description="The OnCall API's own address.")
+    oncall_url: Address | None = Field(None, description="The OnCall API's own address.")
     oncall_schedule: str | None = Field(None, description="The id of the schedule to read.")
     oncall_team: str | None = Field(None, description="The id of the team to page.")
 
@@ -120,7 +107,7 @@ WebhookTool = Literal[
 class Webhook(Strict):
     """A receiver of your own. It takes the place of any other backend for the tools it lists."""
 
-    url: WebAddress
+    url: Address
     secret: Secret
     write_secret: Secret | None = Field(None, description="Signs writes. Null uses `secret`.")
     tools: list[WebhookTool] = Field(min_length=1)

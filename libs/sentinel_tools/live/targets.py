@@ -1,16 +1,89 @@
-"""The adapters for the systems that SENTINEL may act on."""
+"""The adapters for the systems that SENTINEL may act on, and the switch that enables writes."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sentinel_contracts.tools.contract import ToolContract
+from sentinel_contracts.tools import infra
+from sentinel_contracts.tools.contract import Permission, ToolContract
 from sentinel_runtime.targets import Targets
 
-from .adapter import Adapter
+from ..backend import Failure, ToolError
+from .adapter import Adapter, Check, Offer
+from .kubernetes import KubernetesAdapter
+
+_SETTINGS = {
+    "observe.list_alerts": "prometheus or alertmanager",
+    "observe.get_dashboard": "grafana",
+    "repo.list_commits": "repositories",
+    "repo.get_diff": "repositories",
+    "repo.get_pull_request": "repositories",
+    "repo.get_service_owner": "repositories",
+    "repo.get_ci_status": "repositories (on GitHub)",
+    "repo.search_runbooks": "repositories (with path and runbooks)",
+    "repo.list_feature_flags": "webhooks",
+    "infra.set_feature_flag": "webhooks and writes",
+    "infra.purge_cache": "webhooks and writes",
+    "infra.failover_region": "webhooks and writes",
+    "comms.get_incident": "pagerduty or grafana.incidents",
+    "comms.get_oncall": "pagerduty or grafana.oncall_schedule",
+    "comms.read_channel": "slack",
+    "comms.post_internal_update": "slack or webhooks",
+    "comms.request_approval": "slack or webhooks",
+    "comms.page_oncall": "pagerduty.routing_key, grafana.oncall_team or webhooks",
+    "comms.add_incident_activity": "pagerduty.sender, grafana.incidents or webhooks",
+    "comms.create_annotation": "grafana or webhooks",
+    "comms.create_incident": "pagerduty.sender, grafana.incidents or webhooks",
+    "comms.silence_alert": "alertmanager",
+    "comms.publish_external_update": "webhooks",
+    "comms.publish_postmortem": "github.tickets or webhooks",
+    "comms.create_ticket": "github.tickets or webhooks",
+}
 
 
 def target_adapters(targets: Targets, *, writes: bool) -> list[Adapter]:
-    return []
+    """In the order in which they are asked. Without `writes`, none holds a write credential."""
+    return [_Switched(adapter, targets, writes) for adapter in _configured(targets, writes)]
 
 
 def target_settings(contract: ToolContract[Any, Any]) -> str:
-    return "a backend for it"
+    remediation = contract.permission is Permission.REMEDIATION
+    return _SETTINGS.get(contract.name, "kubernetes and writes" if remediation else "kubernetes")
+
+
+def _configured(targets: Targets, writes: bool) -> Iterator[Adapter]:
+    if targets.kubernetes:
+        yield KubernetesAdapter(targets.kubernetes, targets, writes=writes)
+
+
+class _Switched:
+    """Every adapter stands behind this, so none can change a component that is not enabled."""
+
+    def __init__(self, adapter: Adapter, targets: Targets, writes: bool) -> None:
+        self.name = adapter.name
+        self._adapter = adapter
+        self._targets = targets
+        self._offers: list[Offer] = []
+        for offered in adapter.offers():
+            permission = offered.contract.permission
+            if permission is Permission.REMEDIATION:
+                self._offers += [self._guarded(offered)] if writes and targets.writes else []
+            elif writes or permission is Permission.READ:
+                self._offers.append(offered)
+
+    def offers(self) -> Sequence[Offer]:
+        return self._offers
+
+    async def check(self) -> Sequence[Check]:
+        return await self._adapter.check()
+
+    async def close(self) -> None:
+        await self._adapter.close()
+
+    def _guarded(self, offered: Offer) -> Offer:
+        async def handler(change: infra.Change) -> Any:
+            if not self._targets.may_change(change.component):
+                reason = f"writes are off for {change.component}; add it to `writes`"
+                raise ToolError(Failure.DENIED, reason)
+            return await offered.handler(change)
+
+        return Offer(offered.contract, handler)

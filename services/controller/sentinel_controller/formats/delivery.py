@@ -9,10 +9,15 @@ from itertools import islice
 from typing import Any
 
 from sentinel_contracts.alerts import Alert, Severity
+from sentinel_runtime.alert_labels import (
+    is_heartbeat,
+    namespace_of,
+    service_of,
+    severity_of,
+    severity_table,
+)
 from sentinel_runtime.errors import UserError
 from sentinel_runtime.redaction import redact, scrub
-
-from .labels import SEVERITIES, is_heartbeat, namespace_of, service_of, severity_word
 
 MAX_ITEMS = 100_000
 MAX_LABELS = 100
@@ -58,9 +63,7 @@ class Reading:
         self.delivery = Delivery()
         self._environment = environment
         self._now = now
-        self._severities = SEVERITIES | {
-            severity_word(word): severity for word, severity in severities.items()
-        }
+        self._severities = severity_table(severities)
 
     def each(self, path: str, items: list[Any], read: Callable[[dict[str, Any]], None]) -> None:
         """Reads every item. A bad one is set aside, and its neighbours go through."""
@@ -93,7 +96,6 @@ class Reading:
             return
         labels = scrub({key: _head(value, MAX_VALUE) for key, value in labels.items()})
         service, namespace = service_of(labels), namespace_of(labels)
-        word = labels.get("severity") or labels.get("Severity") or labels.get("priority") or ""
         link = _clean(link, MAX_TEXT) if link.startswith(("http://", "https://")) else ""
         self.delivery.alerts.append(
             Alert(
@@ -103,7 +105,7 @@ class Reading:
                 name=_clean(name, MAX_VALUE),
                 service=service and service[:MAX_NAME],
                 namespace=namespace and namespace[:MAX_NAME],
-                severity=self._severities.get(severity_word(word), Severity.UNKNOWN),
+                severity=severity_of(labels, self._severities),
                 summary=_clean(summary, MAX_TEXT),
                 labels={
                     key[:MAX_NAME]: value[:MAX_VALUE]

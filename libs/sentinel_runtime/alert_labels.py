@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from sentinel_contracts.alerts import Severity
 
-SEVERITIES: dict[str, Severity] = {
+_SEVERITIES: dict[str, Severity] = {
     word: severity
     for severity, words in {
         Severity.CRITICAL: "critical crit fatal emergency disaster page p0 p1 sev0 sev1",
@@ -16,6 +16,8 @@ SEVERITIES: dict[str, Severity] = {
     }.items()
     for word in words.split()
 }
+
+_SEVERITY_LABELS = ("severity", "Severity", "SEVERITY", "priority", "Priority")
 
 _HEARTBEATS = frozenset(
     {"watchdog", "infoinhibitor", "deadmansswitch", "deadmanswitch", "deadmanssnitch", "heartbeat"}
@@ -62,13 +64,22 @@ _MONITOR_JOB = re.compile(r"(?i)^(?:service|pod)monitor/[^/]+/([^/]+)/\d+$")
 
 
 @lru_cache(maxsize=1024)
-def severity_word(written: str) -> str:
+def _word(written: str) -> str:
     """`SEV-1`, `Sev 1` and `sev1` are one word."""
     return re.sub(r"[\W_]", "", written.casefold())
 
 
+def severity_table(configured: Mapping[str, Severity]) -> dict[str, Severity]:
+    return _SEVERITIES | {_word(word): severity for word, severity in configured.items()}
+
+
+def severity_of(labels: Mapping[str, str], table: Mapping[str, Severity] = _SEVERITIES) -> Severity:
+    written = next(filter(None, map(labels.get, _SEVERITY_LABELS)), "")
+    return table.get(_word(written), Severity.UNKNOWN)
+
+
 def is_heartbeat(name: str) -> bool:
-    return len(name) < 32 and severity_word(name) in _HEARTBEATS
+    return len(name) < 32 and _word(name) in _HEARTBEATS
 
 
 def namespace_of(labels: Mapping[str, str]) -> str | None:
@@ -103,8 +114,8 @@ def _candidates(labels: Mapping[str, str]) -> Iterator[str]:
 
 
 def _named(labels: Mapping[str, str], keys: tuple[str, ...]) -> Iterator[str]:
-    for key in keys:
-        if key in labels and (name := labels[key].strip()).lower() not in _NO_NAME:
+    for key in filter(labels.__contains__, keys):
+        if (name := labels[key].strip()).lower() not in _NO_NAME:
             yield name
 
 

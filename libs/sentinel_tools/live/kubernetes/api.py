@@ -1,0 +1,190 @@
+"""The Kubernetes API: paged listings, and the objects that make up a service."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from sentinel_contracts.base import kind_of, name_of
+from sentinel_contracts.evidence import Availability
+from sentinel_runtime.endpoint import Endpoint
+
+from ...backend import Failure, ToolError
+from ..http import Http, Reply
+from .credentials import Login, find_login
+
+Raw = dict[str, Any]
+T = TypeVar("T")
+
+PAGE_SIZE = 250
+MAX_OBJECTS = 5000
+"""Of one kind, in one listing."""
+_MAX_PAGES = 200
+
+WORKLOAD_KINDS = ("Deployment", "StatefulSet", "DaemonSet")
+RESOURCES = {
+    "ConfigMap": ("v1", "configmaps"),
+    "ControllerRevision": ("apps/v1", "controllerrevisions"),
+    "DaemonSet": ("apps/v1", "daemonsets"),
+    "Deployment": ("apps/v1", "deployments"),
+    "Endpoints": ("v1", "endpoints"),
+    "Event": ("v1", "events"),
+    "HorizontalPodAutoscaler": ("autoscaling/v1", "horizontalpodautoscalers"),
+    "NetworkPolicy": ("networking.k8s.io/v1", "networkpolicies"),
+    "Node": ("v1", "nodes"),
+    "PersistentVolume": ("v1", "persistentvolumes"),
+    "PersistentVolumeClaim": ("v1", "persistentvolumeclaims"),
+    "Pod": ("v1", "pods"),
+    "ReplicaSet": ("apps/v1", "replicasets"),
+    "ResourceQuota": ("v1", "resourcequotas"),
+    "Secret": ("v1", "secrets"),
+    "Service": ("v1", "services"),
+    "ServiceAccount": ("v1", "serviceaccounts"),
+    "StatefulSet": ("apps/v1", "statefulsets"),
+    "StorageClass": ("storage.k8s.io/v1", "storageclasses"),
+}
+CLUSTER_WIDE = frozenset({"Node", "PersistentVolume", "StorageClass"})
+
+_NAME = re.compile(r"[a-z0-9][a-z0-9.-]{0,252}")
+# Even a Secret's metadata can hold its values, in the last-applied annotation. A table has neither.
+_TABLE = {"Accept": "application/json;as=Table;g=meta.k8s.io;v=v1"}
+
+
+def is_name(name: str) -> bool:
+    return _NAME.fullmatch(name) is not None
+
+
+def path_of(kind: str, namespace: str | None, name: str | None = None) -> str:
+    for part in (namespace, name):
+        if part is not None and not is_name(part):
+            raise ToolError(Failure.UNAVAILABLE, f"Kubernetes can hold nothing named {part!r}")
+    version, plural = RESOURCES[kind]
+    scope = f"/namespaces/{namespace}" if namespace and kind not in CLUSTER_WIDE else ""
+    root = "/api" if version == "v1" else "/apis"
+    return f"{root}/{version}{scope}/{plural}" + (f"/{name}" if name else "")
+
+
+async def together(calls: Iterable[Awaitable[T]]) -> list[T]:
+    """Lets every call end before raising the first failure, so none is left running."""
+    results = []
+    for result in await asyncio.gather(*calls, return_exceptions=True):
+        if isinstance(result, BaseException):
+            raise result
+        results.append(result)
+    return results
+
+
+@dataclass
+class Gaps:
+    """What one answer had to leave out."""
+
+    notes: list[str] = field(default_factory=list)
+
+    def fields(self, detail: str | None = None) -> dict[str, Any]:
+        notes = sorted({*self.notes, *([detail] if detail else [])})
+        if not notes:
+            return {}
+        return {"availability": Availability.PARTIAL, "detail": "; ".join(notes)[:500]}
+
+
+class Api:
+    def __init__(self, kubeconfig: Path | None, context: str | None, namespace: str | None) -> None:
+        self._source = (kubeconfig, context)
+        self._namespace = namespace
+
+    @cached_property
+    def _login(self) -> Login:
+        return find_login(*self._source)
+
+    @cached_property
+    def _http(self) -> Http:
+        endpoint = Endpoint(url=self._login.cluster["server"])
+        return Http("Kubernetes", endpoint, tls=self._login.tls())
+
+    @property
+    def namespace(self) -> str:
+        return self._namespace or self._login.namespace
+
+    async def send(
+        self, method: str, path: str, headers: Mapping[str, str] = {}, **options: Any
+    ) -> Reply:
+        headers = {**await self._login.headers(), **headers}
+        return await self._http.send(method, path, headers=headers, **options)
+
+    async def close(self) -> None:
+        if "_http" in vars(self):
+            await self._http.close()
+
+    async def get(self, kind: str, namespace: str | None, name: str) -> Raw | None:
+        reply = await self.send("GET", path_of(kind, namespace, name), allow=(404,))
+        return None if reply.status == 404 else dict(reply.json(), kind=kind)
+
+    async def items(
+        self, kind: str, namespace: str | None, gaps: Gaps, **selectors: str | None
+    ) -> list[Raw]:
+        secret = kind == "Secret"
+        params = {"limit": PAGE_SIZE, "includeObject": "None" if secret else None, **selectors}
+        found: list[Raw] = []
+        token = None
+        for _ in range(_MAX_PAGES):
+            reply = await self.send(
+                "GET",
+                path_of(kind, namespace),
+                _TABLE if secret else {},
+                params={**params, "continue": token},
+                allow=(410,) if token else (),
+            )
+            if reply.status == 410:
+                found, token = [], None
+                continue
+            page = reply.json()
+            if secret:
+                names = (row["cells"][0] for row in page["rows"] or [])
+                page["items"] = [{"metadata": {"name": n, "namespace": namespace}} for n in names]
+            found += ({**item, "kind": kind} for item in page["items"] or [])
+            # A short or empty page does not end a listing; only the lack of a token does.
+            if not (token := page["metadata"].get("continue")):
+                return found
+            if len(found) >= MAX_OBJECTS:
+                break
+        gaps.notes.append(f"only the first {len(found)} {RESOURCES[kind][1]} were read")
+        return found
+
+    async def items_if_allowed(
+        self, kind: str, namespace: str | None, gaps: Gaps, **selectors: str | None
+    ) -> list[Raw]:
+        try:
+            return await self.items(kind, namespace, gaps, **selectors)
+        except ToolError as error:
+            if error.failure is not Failure.DENIED:
+                raise
+            gaps.notes.append(f"listing {RESOURCES[kind][1]} is not permitted")
+            return []
+
+    async def workload(self, component: str, namespace: str) -> Raw | None:
+        name = name_of(component)
+        if kind_of(component) == "service" and is_name(name):
+            for kind in WORKLOAD_KINDS:
+                if found := await self.get(kind, namespace, name):
+                    return found
+        return None
+
+    async def workloads(self, namespace: str, gaps: Gaps) -> list[Raw]:
+        first, *others = WORKLOAD_KINDS
+        listings = await together(
+            [
+                self.items(first, namespace, gaps),
+                *(self.items_if_allowed(kind, namespace, gaps) for kind in others),
+            ]
+        )
+        return [item for listing in listings for item in listing]
+
+    async def selected(self, kind: str, workload: Raw, gaps: Gaps) -> list[Raw]:
+        """What a workload's labels select, which may include another workload's objects."""
+        labels = workload["spec"]["selector"].get("matchLabels") or {}
+        selector = ",".join(f"{key}={value}" for key, value in labels.items()) or None
+        namespace = workload["metadata"]["namespace"]
+        return await self.items(kind, namespace, gaps, labelSelector=selector)

@@ -1,0 +1,201 @@
+"""A workload's releases and SENTINEL's own operations on it, from API objects alone."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import pairwise
+from typing import Any
+
+from sentinel_contracts.tools import infra, repo
+from sentinel_contracts.tools import kubernetes as k8s
+
+from ...cluster_releases import releases
+from .api import Raw
+
+OPERATIONS = "sentinel/operations"
+RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
+_NUMBER = "deployment.kubernetes.io/revision"
+_REUSED = "deployment.kubernetes.io/revision-history"
+
+_COMMIT_KEY = re.compile(
+    r"(?i)(?:^|[/._-])(?:commit(?:[._-]?(?:sha|id|hash))?|git[._-]?(?:sha|hash|ref)"
+    r"|(?:image|git|vcs)[._-]revision)$"
+)
+_COMMIT = re.compile(r"[0-9a-f]{7,40}")
+_COMMIT_IN_TAG = re.compile(r"(?:^|[-_.+])g?((?=\d*[a-f])[0-9a-f]{7,40})$")
+_PULL_REQUEST_KEY = re.compile(r"(?i)(?:^|[/._-])pull[._-]?request$")
+
+
+@dataclass(frozen=True)
+class Revision:
+    release: repo.Deployment
+    template: Raw
+    annotations: dict[str, str] | None
+    """The workload's own, as they were. Only a ReplicaSet remembers them."""
+
+
+@dataclass(frozen=True)
+class History:
+    workload: Raw
+    revisions: list[Revision]
+    """Newest first. The first is what the workload's template says now."""
+
+    @property
+    def current(self) -> Revision:
+        return self.revisions[0]
+
+    def find(self, revision: str) -> Revision | None:
+        return next((r for r in self.revisions if r.release.revision == revision), None)
+
+    def releases(self) -> list[repo.Deployment]:
+        """A restart makes a revision, and is no release: it keeps the time of what it restarted."""
+        found = [self.current.release]
+        for newer, older in pairwise(self.revisions):
+            if _without_restart(newer.template) == _without_restart(older.template):
+                kept = {"deployed_at", "changes"}
+                found[-1] = found[-1].model_copy(update=older.release.model_dump(include=kept))
+            else:
+                found.append(older.release)
+        return found
+
+
+def operations(raw: Raw) -> list[dict[str, Any]]:
+    """Oldest first. An annotation that someone has mangled counts as empty."""
+    try:
+        entries = json.loads(annotations_of(raw).get(OPERATIONS, "[]"))
+        return [e for e in entries if isinstance(e["id"], str) and isinstance(e["attempt"], int)]
+    except (ValueError, TypeError, KeyError):
+        return []
+
+
+def annotations_of(raw: Raw) -> dict[str, str]:
+    return dict(raw.get("metadata", {}).get("annotations") or {})
+
+
+def history_of(workload: Raw, stored: list[Raw]) -> History:
+    """`stored` are ReplicaSets or ControllerRevisions; those of other owners are passed over."""
+    meta = workload["metadata"]
+    owned = [
+        _as_replica_set(item)
+        for item in stored
+        if any(o.get("uid") == meta["uid"] for o in item["metadata"].get("ownerReferences", []))
+    ]
+    wanted = _template(workload)
+    running = next((item for item in owned if _template(item) == wanted), None)
+    changed_at = _template_changed_at(workload)
+    if running is None:
+        # The workload is paused, or its controller has yet to see the template.
+        stand_in = {"name": meta["name"], "creationTimestamp": changed_at}
+        running = {"metadata": stand_in, "spec": {"template": wanted}}
+        owned.append(running)
+    by_name = {item["metadata"]["name"]: item for item in owned}
+    models = {name: k8s.Workload.model_validate(item) for name, item in by_name.items()}
+    models[running["metadata"]["name"]].metadata.annotations[_NUMBER] = str(2**62)
+    status = infra.WorkloadStatus(
+        component=f"service/{meta['name']}",
+        workload=k8s.Workload(),
+        replica_sets=list(models.values()),
+    )
+    undone = {entry.get("undid") for entry in operations(workload)}
+    revisions = []
+    for release in releases(status):
+        item = by_name[release.revision]
+        revision = _described(release, item, undone)
+        if _REUSED in annotations_of(item):
+            # It was rolled back to, so its creation time is that of an earlier release.
+            update = {"deployed_at": changed_at if item is running else None}
+            revision = replace(revision, release=revision.release.model_copy(update=update))
+        revisions.append(revision)
+    return History(workload, revisions)
+
+
+def _described(release: repo.Deployment, item: Raw, undone: set[Any]) -> Revision:
+    template = _template(item)
+    # A ReplicaSet can be edited in place, so its name alone would not pin what was approved.
+    pin = hashlib.sha256(json.dumps(template, sort_keys=True).encode()).hexdigest()[:10]
+    name = f"{release.revision}@{pin}"
+    marks = [
+        *annotations_of(template).items(),
+        *template["metadata"]["labels"].items(),
+        *(
+            (v["name"], v.get("value", ""))
+            for v in template["spec"]["containers"][0].get("env", [])
+        ),
+        *annotations_of(item).items(),
+    ]
+    commits = [v for key, v in marks if _COMMIT_KEY.search(key) and _COMMIT.fullmatch(v)]
+    commits += _COMMIT_IN_TAG.findall(release.version) if ":" not in release.version else []
+    numbers = [v for key, v in marks if _PULL_REQUEST_KEY.search(key) and v.isdecimal()]
+    update = {
+        "revision": name,
+        "commit": commits[0] if commits else None,
+        "pull_request": int(numbers[0]) if numbers else None,
+        "healthy": False if name in undone else None,
+    }
+    remembered = annotations_of(item) if item.get("kind") == "ReplicaSet" else None
+    return Revision(release.model_copy(update=update), template, remembered)
+
+
+def _as_replica_set(item: Raw) -> Raw:
+    if item["kind"] == "ReplicaSet":
+        return item
+    metadata = item["metadata"] | {"annotations": {_NUMBER: str(item["revision"])}}
+    return {"metadata": metadata, "spec": item["data"]["spec"]}
+
+
+def _template(item: Raw) -> Raw:
+    """Without what the controller adds to its own copy."""
+    template = item["spec"]["template"]
+    metadata = {key: value for key, value in template.get("metadata", {}).items() if value}
+    labels = {k: v for k, v in metadata.get("labels", {}).items() if k != "pod-template-hash"}
+    return {"metadata": metadata | {"labels": labels}, "spec": template["spec"]}
+
+
+def _without_restart(template: Raw) -> Raw:
+    notes = {key: value for key, value in annotations_of(template).items() if key != RESTARTED_AT}
+    return template | {"metadata": template["metadata"] | {"annotations": notes}}
+
+
+def _template_changed_at(workload: Raw) -> datetime | None:
+    """Kubernetes keeps no such time. Both of these come no earlier, so the first is nearest."""
+    edits = [
+        entry["time"]
+        for entry in workload["metadata"].get("managedFields", [])
+        if "time" in entry and "f:template" in entry.get("fieldsV1", {}).get("f:spec", {})
+    ]
+    status = workload.get("status", {})
+    seen = status.get("observedGeneration") == workload["metadata"].get("generation")
+    bounds = [max(edits)] if edits else []
+    if seen and not workload["spec"].get("paused"):
+        conditions = status.get("conditions", [])
+        bounds += [c["lastUpdateTime"] for c in conditions if c["type"] == "Progressing"]
+    return datetime.fromisoformat(min(bounds)) if bounds else None
+
+
+def undoers(workload: Raw, autoscalers: list[Raw]) -> list[str]:
+    """Whatever else writes this workload, and so may undo a Remediation."""
+    meta = workload["metadata"]
+    marks = [
+        *annotations_of(workload),
+        *meta.get("labels", {}),
+        *(entry.get("manager", "") for entry in meta.get("managedFields", [])),
+    ]
+    warnings = [
+        f"{tool} manages this workload and may undo a direct change. Revert it in git too."
+        for tool, signs in (("Argo CD", ("argocd",)), ("Flux", ("fluxcd.io", "kustomize-contr")))
+        if any(sign in mark for sign in signs for mark in marks)
+    ]
+    warnings += [
+        f"{owner['kind']} {owner['name']} owns this workload and may undo a direct change."
+        for owner in meta.get("ownerReferences", [])
+    ]
+    for autoscaler in autoscalers:
+        spec, target = autoscaler["spec"], autoscaler["spec"]["scaleTargetRef"]
+        if (target["kind"], target["name"]) == (workload["kind"], meta["name"]):
+            warnings.append(
+                f"The autoscaler {autoscaler['metadata']['name']} will undo a change of replicas. "
+                f"Its bounds are {spec.get('minReplicas', 1)} to {spec['maxReplicas']}."
+            )
+    return warnings

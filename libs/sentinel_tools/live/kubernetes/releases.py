@@ -1,0 +1,86 @@
+"""The `repo.*` reads that revision history can answer."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable
+
+from sentinel_contracts.tools import repo
+
+from ...backend import Failure, ToolError
+from ...bounds import cut_short
+from .api import Api, Gaps, Raw, together
+from .history import History, history_of, undoers
+
+
+async def read_history(api: Api, component: str, namespace: str, gaps: Gaps) -> History | None:
+    workload = await api.workload(component, namespace)
+    if workload is None:
+        return None
+    return history_of(workload, await api.selected(_kept_as(workload), workload, gaps))
+
+
+def no_workload(component: str, namespace: str) -> ToolError:
+    reason = f"the namespace {namespace} has no Deployment, StatefulSet or DaemonSet"
+    return ToolError(Failure.UNAVAILABLE, f"{reason} for {component}")
+
+
+def _kept_as(workload: Raw) -> str:
+    return "ReplicaSet" if workload["kind"] == "Deployment" else "ControllerRevision"
+
+
+class Releases:
+    def __init__(self, api: Api, may_change: Callable[[str], bool]) -> None:
+        self._api = api
+        self._may_change = may_change
+
+    async def in_window(self, query: repo.DeploymentsQuery) -> repo.DeploymentList:
+        api, gaps, wanted = self._api, Gaps(), set(query.components)
+        workloads = [
+            workload
+            for workload in await api.workloads(api.namespace, gaps)
+            if not wanted or f"service/{workload['metadata']['name']}" in wanted
+        ]
+        kinds = {_kept_as(workload) for workload in workloads}
+        stored = defaultdict(list)
+        for listing in await together(api.items_if_allowed(k, api.namespace, gaps) for k in kinds):
+            for item in listing:
+                for owner in item["metadata"].get("ownerReferences", []):
+                    stored[owner["uid"]].append(item)
+
+        def dated() -> list[repo.Deployment]:
+            return [
+                release
+                for workload in workloads
+                for release in history_of(workload, stored[workload["metadata"]["uid"]]).releases()
+                if release.deployed_at and query.start <= release.deployed_at <= query.end
+            ]
+
+        found = await asyncio.to_thread(dated)
+        found.sort(key=lambda release: release.deployed_at or query.start, reverse=True)
+        cut = cut_short(len(found), query.limit, "releases").get("detail")
+        return repo.DeploymentList(deployments=found[: query.limit], **gaps.fields(cut))
+
+    async def current(self, query: repo.CurrentDeploymentQuery) -> repo.CurrentDeployment:
+        api, gaps, unchecked = self._api, Gaps(), Gaps()
+        history = await read_history(api, query.component, api.namespace, gaps)
+        if history is None:
+            return repo.CurrentDeployment()
+        scalers = await api.items_if_allowed("HorizontalPodAutoscaler", api.namespace, unchecked)
+        warnings = undoers(history.workload, scalers)
+        warnings += [f"An autoscaler may go unnoticed: {note}." for note in unchecked.notes]
+        if not self._may_change(query.component):
+            warnings.append(f"Writes are off for {query.component}. Add it to `writes` first.")
+        return repo.CurrentDeployment(
+            deployment=history.releases()[0],
+            replicas=history.workload["spec"].get("replicas"),
+            paused=history.workload["spec"].get("paused", False),
+            warnings=warnings,
+            **gaps.fields(),
+        )
+
+    async def rollback_targets(self, query: repo.RollbackQuery) -> repo.RollbackTargets:
+        gaps = Gaps()
+        history = await read_history(self._api, query.component, self._api.namespace, gaps)
+        targets = history.releases()[1:] if history else []
+        cut = cut_short(len(targets), query.limit, "releases").get("detail")
+        return repo.RollbackTargets(targets=targets[: query.limit], **gaps.fields(cut))
