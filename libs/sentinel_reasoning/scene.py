@@ -57,6 +57,8 @@ class Scene:
     suspects: list[Suspect] = field(default_factory=list)
     affected: set[str] = field(default_factory=set)
     """The Blast Radius."""
+    impact: str = ""
+    """What was measured of the trouble where it shows, as a sentence."""
     calls: set[tuple[str, str]] = field(default_factory=set)
     _shared: dict[object, asyncio.Future[Any]] = field(default_factory=dict)
 

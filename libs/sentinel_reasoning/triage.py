@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from sentinel_contracts.alerts import Alert
-from sentinel_contracts.base import name_of
 from sentinel_contracts.jobs import Suspect, TriageSummary
 
 from .scene import Scene
+from .signals.wording import names
 
 _ALERTED_PRIORITY = 0.2
 
@@ -32,6 +32,12 @@ def summarise(scene: Scene) -> TriageSummary:
         namespace=scene.namespace,
         suspects=list(suspects.values()),
         blast_radius=affected,
-        impact=f"{', '.join(map(name_of, affected))} affected" if affected else "",
+        impact=f"{scene.impact} {_reach(affected)}".strip(),
         calls=sorted(scene.calls),
     )
+
+
+def _reach(affected: Sequence[str]) -> str:
+    if not affected:
+        return "No service was found to be affected."
+    return f"{names(affected)} {'is' if len(affected) == 1 else 'are'} affected."

@@ -15,8 +15,9 @@ from sentinel_contracts.tools.observe import LogPattern, LogPatterns, PatternQue
 # Together these bound the work for one line, which keeps mining linear in the lines.
 _READ_LENGTH = 400
 _TEMPLATE_WORDS = 32
+_STATEMENT_WORDS = 10
 _OPEN_TEMPLATES = 300
-_SAMPLE_LENGTH = 1000
+_SAMPLE_LENGTH = 600
 
 _ANY = "<*>"
 # A word with a digit in it is a value, unless it is the line number of the logging statement.
@@ -89,18 +90,19 @@ def mine_patterns(lines: Iterable[RawLine], query: PatternQuery) -> LogPatterns:
         count = shapes.get(key) or shapes.setdefault(key, _Count(line.message))
         count.sample = min(count.sample, line.message)
         count.saw(time)
-        if time is not None and time < query.split:
-            count.before += line.count
-        else:
+        if time is None or time >= query.split:
             count.after += line.count
+        elif time < (query.baseline_end or query.split):
+            count.before += line.count
 
     # Drain's clusters depend on the order of its input, so it is fed in a sorted one.
     groups: dict[tuple[str, bool], list[tuple[str, _Count]]] = defaultdict(list)
     for (component, shape), count in sorted(shapes.items(), key=lambda item: item[0]):
         error = reads_as_error(count.sample)
         if shape and (error or not query.errors_only):
-            groups[component, error].append((shape, count))
+            groups[component, error].append((shape if error else _statement(shape), count))
     patterns = [p for group, members in groups.items() for p in _cluster(*group, members)]
+    patterns = [p for p in patterns if p.before + p.after >= query.min_count]
     patterns.sort(key=lambda p: (not p.error, -p.before - p.after, p.component, p.template))
     cut = len(patterns) > query.limit
     return LogPatterns(
@@ -115,8 +117,21 @@ def _shape(message: str) -> str:
     return " ".join(words[:_TEMPLATE_WORDS])
 
 
+def _statement(shape: str) -> str:
+    """A calm line says which statement wrote it in its first words. The rest is its payload."""
+    words = shape.split()
+    worded = [n for n, word in enumerate(words) if any(map(str.isalpha, word))]
+    return " ".join(words[: worded[_STATEMENT_WORDS]] if len(worded) > _STATEMENT_WORDS else words)
+
+
 def _cluster(component: str, error: bool, shapes: list[tuple[str, _Count]]) -> list[LogPattern]:
-    drain = Drain(depth=7, sim_th=0.7, max_clusters=_OPEN_TEMPLATES, param_str="<_>")
+    drain = Drain(
+        depth=7,
+        sim_th=0.7,
+        max_clusters=_OPEN_TEMPLATES,
+        param_str="<_>",
+        parametrize_numeric_tokens=False,
+    )
     clusters: dict[Any, list[_Count]] = defaultdict(list)
     for shape, count in shapes:
         clusters[drain.add_log_message(shape)[0]].append(count)

@@ -48,12 +48,14 @@ def summarise_spans(spans: Iterable[RawSpan], query: SpanQuery) -> SpanSummary:
     traces: dict[str, dict[str, RawSpan]] = defaultdict(dict)
     for span in spans:
         traces[span.trace_id][span.span_id] = span
+    wanted = set(query.components)
     tally = _Tally()
     for trace in traces.values():
+        if wanted and wanted.isdisjoint(span.component for span in trace.values()):
+            continue
         if query.start <= min(span.start for span in trace.values()) <= query.end:
             tally.add(trace)
 
-    wanted = set(query.components)
     operations = [o for o in tally.operations() if not wanted or o.component in wanted]
     calls = [c for c in tally.calls() if not wanted or wanted & {c.caller, c.callee}]
     cut = max(len(operations), len(calls)) > query.limit

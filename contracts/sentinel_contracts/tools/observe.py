@@ -134,6 +134,10 @@ class LogLines(ReadOutput):
 
 class PatternQuery(Window):
     split: Time = Field(description="Lines are counted before this time and from it on.")
+    baseline_end: Time | None = Field(
+        None, description="Lines from this time to the split are counted on neither side."
+    )
+    min_count: int = Field(1, ge=1, description="Leave out patterns with fewer lines than this.")
     errors_only: bool = False
     limit: int = Field(2000, ge=1, le=20_000)
 

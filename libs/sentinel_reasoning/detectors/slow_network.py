@@ -1,0 +1,189 @@
+"""Delay or loss on the network of a service or a node."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+
+from sentinel_contracts.base import kind_of, name_of
+from sentinel_contracts.causes import Cause
+from sentinel_contracts.evidence import Basis, Evidence, EvidenceKind
+
+from ..registry import detector, survey
+from ..scene import Scene, ServiceScene
+from ..signals.changes import follows_a_change, trouble
+from ..signals.cpu import saturations
+from ..signals.degradation import Degradation, Degraded, degradation
+from ..signals.metrics import RETRANSMITS
+from ..signals.networks import shared_network
+from ..signals.reach import on_service, tempered
+from ..signals.shifts import Shift
+from ..signals.traces import Hop, Traces, traces
+from ..signals.wording import duration, names
+
+_SHARED_STRENGTH = 0.85
+_RETRANSMIT_FLOOR = 0.1
+_STANDS_OUT = 3
+
+
+@survey
+async def find_slow_networks(scene: Scene) -> None:
+    view, spans = await scene.view(degradation), await scene.view(traces)
+    for component, (strength, hops) in _slow_ends(spans).items():
+        scene.suspect(component, strength, f"its calls lose {duration(hops[0].gap)} in transit")
+        if strength > 0.5:
+            scene.affected.update(c for hop in hops for c in (hop.call.caller, hop.call.callee))
+    if any(s.strength > 0.9 for s in (await scene.view(saturations)).values()):
+        return
+    if shared := await scene.view(shared_network):
+        component, name = shared.component, name_of(shared.component)
+        others = [c for c in shared.slowed if c != component]
+        claim = (
+            f"The services that slowed down together ({names(shared.slowed)}) all wait on calls "
+            f"into or out of {name}; calls that do not cross its network are no slower."
+        )
+        sources = [view.metrics.source, *filter(None, [shared.placement])]
+        evidence = [scene.observe(component, EvidenceKind.TOPOLOGY, claim, *sources)]
+        evidence += [e for c in shared.slowed[:4] for e in view.cite(scene, c)[:1]]
+        slowed = [view.services[c] for c in shared.slowed]
+        loss = _retransmits(view, component, slowed)
+        evidence[1:1] = [view.metrics.cite(scene, loss, name)] if loss else []
+        effect = f"calls that cross it slow down {names(others or shared.slowed)}"
+        onset = min(degraded.onset for degraded in slowed)
+        _propose(scene, component, bool(loss), effect, _SHARED_STRENGTH, evidence, others, onset)
+        scene.suspect(component, _SHARED_STRENGTH, "the slow calls all cross its network")
+        scene.affected.update(shared.slowed)
+        return
+    for origin in view.origins()[:3]:
+        if _waits(view, spans, origin):
+            reason = f"its {origin.describe()} while its CPU did not"
+            scene.suspect(origin.component, _waiting_strength(origin), reason)
+
+
+@detector
+async def slow_network(scene: ServiceScene) -> None:
+    if not on_service(scene):
+        return
+    component, name = scene.component, name_of(scene.component)
+    view, spans = await scene.view(degradation), await scene.view(traces)
+    if end := _slow_ends(spans).get(component):
+        strength, hops = end
+        evidence = [_cite(scene, spans, component, hop) for hop in hops[:3]]
+        evidence += view.cite(scene, component)
+        effect = (
+            f"its calls spend {duration(hops[0].gap)} in transit, up from {duration(hops[0].usual)}"
+        )
+        lossy = all(hop.tail_only for hop in hops)
+        callers = sorted(view.graph.above(component) - {component})
+        _propose(scene, component, lossy, effect, tempered(scene, strength), evidence, callers)
+        return
+    origin = view.origin(component)
+    if not origin or not _waits(view, spans, origin) or component in await scene.view(saturations):
+        return
+    troubled = await scene.view(trouble)
+    if not troubled or await scene.view(follows_a_change):
+        return
+    evidence = view.cite(scene, component)
+    loss = _retransmits(view, component, [origin])
+    evidence += [view.metrics.cite(scene, loss, name)] if loss else []
+    effect = f"{troubled.description}, while its CPU, its callees and its release did not change"
+    strength = tempered(scene, _waiting_strength(origin))
+    _propose(
+        scene, component, bool(loss), effect, strength, evidence, troubled.victims, origin.onset
+    )
+
+
+def _slow_ends(spans: Traces) -> dict[str, tuple[float, list[Hop]]]:
+    """For each component at an end of a slow hop: how likely it is that the fault is at its end."""
+    ends: dict[tuple[str, bool], list[Hop]] = defaultdict(list)
+    for hop in sorted(spans.hops(), key=lambda hop: (-hop.call.count, -hop.gap)):
+        ends[hop.call.callee, True].append(hop)
+        ends[hop.call.caller, False].append(hop)
+    found: dict[str, tuple[float, list[Hop]]] = {}
+    for (component, inward), hops in ends.items():
+        slow = [hop for hop in hops if hop.slow]
+        calls = sum(hop.call.count for hop in slow)
+        peers = {hop.call.caller if inward else hop.call.callee for hop in slow}
+        share = calls / sum(hop.call.count for hop in hops)
+        if share < 0.5:
+            continue
+        # One slow hop cannot tell its two ends apart, and the callee's is the likelier.
+        strength = 0.88 * calls / (calls + 0.7) * (0.5 + share / 2)
+        strength *= 1.0 if len(peers) > 1 else 0.95 if inward else 0.6
+        if all(hop.tail_only for hop in slow):
+            strength *= 0.55
+        if strength > found.get(component, (0.0,))[0]:
+            found[component] = (strength, slow)
+    return found
+
+
+def _waits(view: Degradation, spans: Traces, origin: Degraded) -> bool:
+    """Slower with no more work done. Where there are traces, they say where the time goes."""
+    shifts = view.metrics.of(origin.component)
+    cpu = shifts.get("cpu_cores") or shifts.get("cpu_ratio")
+    if cpu is None or origin.component in spans.entries:
+        return False
+    return origin.slowness > origin.failing / 2 and origin.score >= 0.2
+
+
+def _waiting_strength(origin: Degraded) -> float:
+    return 0.2 + 0.55 * origin.score
+
+
+def _retransmits(view: Degradation, component: str, slowed: Sequence[Degraded]) -> Shift | None:
+    """Delay causes a few retransmits everywhere. Loss causes many in one place, and leaves the
+    median alone for as long as most packets get through."""
+    own = view.metrics.of(component).get(RETRANSMITS)
+    if own is None or own.surprise(_RETRANSMIT_FLOOR) < _STANDS_OUT:
+        return None
+    peers = [
+        shifts[RETRANSMITS].rise
+        for other, shifts in view.metrics.shifts.items()
+        if other != component and kind_of(other) == kind_of(component) and RETRANSMITS in shifts
+    ]
+    medians = [d.latencies["latency_p50"] for d in slowed if "latency_p50" in d.latencies]
+    tail_only = not any(shift.grew(10) for shift in medians)
+    flood = own.surprise(_RETRANSMIT_FLOOR) >= 30
+    stands_out = own.rise >= _STANDS_OUT * max(peers, default=0.0)
+    return own if tail_only + flood + stands_out >= 2 else None
+
+
+def _cite(scene: Scene, spans: Traces, component: str, hop: Hop) -> Evidence:
+    call = hop.call
+    which = "The slowest tenth of calls" if hop.tail_only else "Calls"
+    claim = (
+        f"{which} from {name_of(call.caller)} to {name_of(call.callee)} "
+        f"('{call.callee_operation}', {call.count} seen) spend {duration(hop.gap)} between the "
+        f"client span and the server span, up from {duration(hop.usual)}."
+    )
+    return scene.observe(component, EvidenceKind.TRACE, claim, *spans.sources)
+
+
+def _propose(
+    scene: Scene,
+    component: str,
+    lossy: bool,
+    effect: str,
+    strength: float,
+    evidence: Sequence[Evidence],
+    victims: Sequence[str],
+    onset: datetime | None = None,
+) -> None:
+    name = name_of(component)
+    if kind_of(component) == "node":
+        correction = f"Move the pods off {name}, then check its interface, link and traffic rules."
+    else:
+        correction = (
+            f"Check the network path of {name}'s pods (traffic shaping, sidecar, node link), or "
+            "replace the pods to give them a new one."
+        )
+    scene.propose(
+        component,
+        Cause.PACKET_LOSS if lossy else Cause.NETWORK_DELAY,
+        f"The network of {name} is {'losing packets' if lossy else 'slow'}: {effect}.",
+        basis=Basis.SIGNAL,
+        strength=strength,
+        supporting=evidence,
+        onset=onset,
+        explains=victims,
+        correction=correction,
+    )

@@ -1,0 +1,1 @@
+"""Views of metrics, traces, logs and changes that several detectors share."""

@@ -1,0 +1,164 @@
+"""Where services no longer do what they did: errors that surge, steps and calls that are skipped.
+
+Counts are compared for each request served, so a change in traffic alone is no departure.
+"""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from sentinel_contracts.base import name_of
+from sentinel_contracts.evidence import Evidence, EvidenceKind
+from sentinel_contracts.tools import observe
+from sentinel_contracts.tools.contract import ToolResult
+from sentinel_contracts.tools.observe import LogPattern
+
+from ..scene import Scene
+from .reach import itself
+from .traces import ALERT_DELAY, LOOK_BACK, Traces, traces
+
+_LEAST_WEIGHT = 4.0
+_FEWEST_LINES = 3
+_SURGE = 3
+_FADE = 0.35
+_REGULAR = 0.8
+_SAME_COUNT = 0.2
+
+Served = tuple[int, int]
+"""Requests, or whatever stands for them: before the trouble, and since."""
+
+
+@dataclass(frozen=True)
+class Departure:
+    component: str
+    kind: Literal["error", "silence", "skip"]
+    weight: float
+    """Log-likelihood ratio against nothing having changed."""
+    claim: str
+    sources: tuple[ToolResult[Any], ...]
+    sample: str | None = None
+    start: datetime | None = None
+
+    def cite(self, scene: Scene) -> Evidence:
+        kind = EvidenceKind.LOG if self.sample else EvidenceKind.TRACE
+        return scene.observe(
+            self.component, kind, self.claim, *self.sources, start=self.start, excerpt=self.sample
+        )
+
+
+async def departures(scene: Scene) -> dict[str, list[Departure]]:
+    """By component, the weightiest first."""
+    split = min(scene.since, scene.now - ALERT_DELAY)
+    query = observe.PatternQuery(
+        components=itself(scene),
+        start=scene.since - LOOK_BACK,
+        baseline_end=scene.since - ALERT_DELAY,
+        split=split,
+        end=scene.now,
+        min_count=_FEWEST_LINES,
+        limit=10_000,
+    )
+    source = await scene.read(observe.GET_LOG_PATTERNS, query)
+    spans = await scene.view(traces)
+    patterns = defaultdict(list)
+    for pattern in source.output.patterns if source.output else []:
+        patterns[pattern.component].append(pattern)
+    every = [d for c, own in patterns.items() for d in _in_logs(c, own, spans, source)]
+    found = defaultdict(list)
+    for departure in sorted([*every, *_in_spans(spans)], key=lambda d: (-d.weight, d.claim)):
+        if departure.weight >= _LEAST_WEIGHT:
+            found[departure.component].append(departure)
+    return dict(found)
+
+
+def _in_logs(
+    component: str, patterns: list[LogPattern], spans: Traces, source: ToolResult[Any]
+) -> Iterator[Departure]:
+    # With nothing from before, every line would look new.
+    lines = (sum(p.before for p in patterns), sum(p.after for p in patterns))
+    entries = spans.entries.get(component, [])
+    operations = [(spans.before.requests(e), spans.after.requests(e)) for e in entries]
+    requests = (sum(n for n, _ in operations), sum(n for _, n in operations))
+    if not lines[0] and not requests[0]:
+        return
+    name = name_of(component)
+    busiest = sorted(patterns, key=lambda p: -p.after)[:50]
+    for pattern in patterns:
+        seen = (pattern.before, pattern.after)
+        said = _quoted(pattern.template)
+        if pattern.error:
+            weight = _surge(seen, requests if all(requests) else lines)
+            was = f"against {pattern.before} before" if pattern.before else "and never before"
+            claim = f"{name} logged {said} {pattern.after} times since the trouble began, {was}."
+            start = None if pattern.before else pattern.first_seen
+            yield Departure(component, "error", weight, claim, (source,), pattern.sample, start)
+            continue
+        # A statement runs with the operation, or the other statements, that it kept step with.
+        peers = operations or [(p.before, p.after) for p in busiest if p is not pattern]
+        alike = [p for p in peers if abs(p[0] - seen[0]) <= _SAME_COUNT * max(p[0], seen[0])]
+        if not alike and not all(requests):
+            continue
+        weight = min(_fade(seen, served) for served in alike or [requests])
+        claim = (
+            f"{name} still serves requests, but logged {said} {pattern.after} times since the "
+            f"trouble began, against {pattern.before} in the baseline."
+        )
+        start = None if pattern.after else pattern.last_seen
+        yield Departure(component, "silence", weight, claim, (source,), pattern.sample, start)
+
+
+def _in_spans(spans: Traces) -> Iterator[Departure]:
+    for key, call in spans.before.calls.items():
+        served = (spans.before.requests(key[0]), spans.after.requests(key[0]))
+        if call.parents >= _REGULAR * served[0]:
+            made = spans.after.calls[key].parents if key in spans.after.calls else 0
+            step = f"'{call.callee_operation}'"
+            if call.callee != call.caller:
+                step += f" on {name_of(call.callee)}"
+            claim = (
+                f"Serving '{call.caller_operation}', {name_of(call.caller)} reached {step} in "
+                f"{made} of {served[1]} requests, against {call.parents} of {served[0]} before."
+            )
+            weight = _fade((call.parents, made), served)
+            yield Departure(call.caller, "skip", weight, claim, spans.sources)
+    for operation, now in spans.after.operations.items():
+        if now.entries and (before := spans.before.operations.get(operation)):
+            claim = (
+                f"{now.errors} of {now.count} spans of '{now.operation}' in "
+                f"{name_of(now.component)} failed, up from {before.errors} of {before.count}."
+            )
+            weight = _surge((before.errors, now.errors), (before.count, now.count))
+            yield Departure(now.component, "error", weight, claim, spans.sources)
+
+
+def _surge(seen: Served, served: Served) -> float:
+    surged = seen[1] >= _FEWEST_LINES and seen[1] * served[0] >= _SURGE * seen[0] * served[1]
+    return _weight(seen, served) if surged and all(served) else 0.0
+
+
+def _fade(seen: Served, served: Served) -> float:
+    faded = seen[0] and seen[1] * served[0] <= _FADE * seen[0] * served[1]
+    return _weight(seen, served) if faded and all(served) else 0.0
+
+
+def _weight(seen: Served, served: Served) -> float:
+    """The G-test of two proportions. What happens several times a request is counted once."""
+    each = max(1.0, seen[0] / served[0], seen[1] / served[1])
+    hits = (seen[0] / each, seen[1] / each)
+    apart = _likelihood(hits[0], served[0]) + _likelihood(hits[1], served[1])
+    return apart - _likelihood(sum(hits), sum(served))
+
+
+def _likelihood(hits: float, trials: float) -> float:
+    return sum(n * math.log(n / trials) for n in (hits, trials - hits) if n > 0)
+
+
+def _quoted(template: str) -> str:
+    """Without the header's times and ids, which say nothing once they are masked."""
+    words = re.sub(r"(?:\w+[:=] ?)?<\*>\S*", "…", template).split()
+    text = re.sub(r"(?:… )+", "… ", " ".join(words)).strip("… ")
+    return f"'{text[:140]}'"

@@ -1,0 +1,206 @@
+"""Which services got slower or fail more, and which of them only pass on a callee's trouble."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from sentinel_contracts.base import name_of
+from sentinel_contracts.evidence import Evidence
+
+from ..scene import Scene
+from .graph import Graph, graph
+from .metrics import LATENCIES, Metrics, metrics
+from .reach import alerted
+from .shifts import Shift, moves_with
+from .wording import listed
+
+_LATENCY_FLOOR_SECONDS = 0.001
+_LEAST_LATENCY_RISE_SECONDS = 0.005
+_ERROR_FLOOR = 0.002
+_HALF_SURPRISE = 3.0
+# Means add up along a call. Percentiles do not, and queues in the caller amplify them.
+_SHARE_OF_MEAN = 0.4
+_SHARE_OF_PERCENTILE = 0.15
+_SHARE_OF_ERRORS = 0.3
+_OUT_OF_TIME = 0.15
+_OUT_OF_PATH = 0.4
+
+
+@dataclass
+class Degraded:
+    component: str
+    latencies: dict[str, Shift]
+    """Those that rose, the most central first."""
+    errors: Shift | None
+    slowness: float = 0.0
+    """From 0 to 1, as is `failing`: how clear the rise is, and how well it fits the alert."""
+    failing: float = 0.0
+    victim_of: list[str] = field(default_factory=list)
+    score: float = 0.0
+    """For an origin: how much of the whole trouble it accounts for, from 0 to 1."""
+
+    @property
+    def latency(self) -> Shift | None:
+        """The one to show: the largest rise short of the extreme tail."""
+        return max(
+            self.latencies.values(),
+            key=lambda shift: (shift.series.metric != "latency_p99", shift.rise),
+            default=None,
+        )
+
+    @property
+    def shifts(self) -> list[Shift]:
+        shifts = [shift for shift in (self.latency, self.errors) if shift]
+        return shifts if self.slowness >= self.failing / 2 else shifts[::-1]
+
+    @property
+    def onset(self) -> datetime:
+        return min(shift.onset for shift in self.shifts)
+
+    def describe(self) -> str:
+        return listed(shift.describe() for shift in self.shifts)
+
+
+@dataclass(frozen=True)
+class Degradation:
+    metrics: Metrics
+    graph: Graph
+    services: dict[str, Degraded]
+
+    def origins(self) -> list[Degraded]:
+        origins = (each for each in self.services.values() if not each.victim_of)
+        return sorted(origins, key=lambda each: (-each.score, each.component))
+
+    def origin(self, component: str) -> Degraded | None:
+        degraded = self.services.get(component)
+        return degraded if degraded and not degraded.victim_of else None
+
+    def victims(self, *components: str) -> list[str]:
+        return sorted((self.graph.above(*components) & self.services.keys()) - set(components))
+
+    def cite(self, scene: Scene, component: str) -> list[Evidence]:
+        degraded = self.services.get(component)
+        shifts = degraded.shifts if degraded else []
+        return [self.metrics.cite(scene, shift, name_of(component)) for shift in shifts]
+
+
+async def degradation(scene: Scene) -> Degradation:
+    measured, calls = await scene.view(metrics), await scene.view(graph)
+    named = alerted(scene)
+    in_path = named | calls.below(*named)
+    services = {}
+    for component in sorted(measured.shifts):
+        if degraded := _judge(scene, measured, component):
+            if len(in_path) > len(named) and component not in in_path:
+                degraded.slowness *= _OUT_OF_PATH
+                degraded.failing *= _OUT_OF_PATH
+            services[component] = degraded
+    view = Degradation(measured, calls, services)
+    for degraded in services.values():
+        degraded.victim_of = sorted(_culprits(view, degraded))
+    if services and not view.origins():
+        # Services that call each other in a ring each look like a victim of the next.
+        max(services.values(), key=lambda d: _weight(measured, d, errors=False)).victim_of = []
+    _score(view)
+    return view
+
+
+def _judge(scene: Scene, measured: Metrics, component: str) -> Degraded | None:
+    shifts = measured.of(component)
+    latencies = {m: shifts[m] for m in LATENCIES if m in shifts and _slower(shifts[m])}
+    errors = shifts.get("error_ratio")
+    if errors and not (errors.surprise(_ERROR_FLOOR) >= 2 and errors.grew(1.5)):
+        errors = None
+    if not latencies and not errors:
+        return None
+    degraded = Degraded(component, latencies, errors)
+    for shift in latencies.values():
+        clear = _clarity(shift, _LATENCY_FLOOR_SECONDS) * _fit(scene, measured, shift)
+        degraded.slowness = max(degraded.slowness, clear)
+    if errors:
+        degraded.failing = _clarity(errors, _ERROR_FLOOR) * _fit(scene, measured, errors)
+    return degraded
+
+
+def _slower(shift: Shift) -> bool:
+    surprise = shift.surprise(_LATENCY_FLOOR_SECONDS)
+    clear = (surprise >= 2 and shift.grew(1.3)) or (surprise >= 1.3 and shift.grew(2))
+    return clear and shift.rise >= _LEAST_LATENCY_RISE_SECONDS
+
+
+def _clarity(shift: Shift, floor: float) -> float:
+    surprise = shift.surprise(floor)
+    return surprise / (surprise + _HALF_SURPRISE)
+
+
+def _fit(scene: Scene, measured: Metrics, shift: Shift) -> float:
+    """How well a rise keeps time with the services that the alerts name, if they are measured."""
+    named = alerted(scene)
+    fits = []
+    for component in named:
+        shifts = measured.of(component)
+        latency = next((shifts[metric] for metric in LATENCIES if metric in shifts), None)
+        for symptom in filter(None, (latency, shifts.get("error_ratio"))):
+            alike = (symptom is latency) == (shift.series.metric in LATENCIES)
+            fits.append(moves_with(shift, symptom, scene.since) * (1 if alike else 0.5))
+    if not fits or shift.series.component in named:
+        return 1.0
+    return _OUT_OF_TIME + (1 - _OUT_OF_TIME) * max(fits)
+
+
+def _culprits(view: Degradation, caller: Degraded) -> Iterator[str]:
+    """The callees whose trouble is large enough to account for the caller's."""
+
+    def unmeasured(component: str) -> bool:
+        return view.metrics.of(component).keys().isdisjoint((*LATENCIES, "error_ratio"))
+
+    clearest = max(caller.slowness, caller.failing)
+    for component in view.graph.below(caller.component, through=unmeasured):
+        callee = view.services.get(component)
+        if callee is None or callee is caller:
+            continue
+        if max(callee.slowness, callee.failing) < 0.25 * clearest:
+            continue
+        ours, theirs = view.metrics.rate(caller.component), view.metrics.rate(component)
+        fan = theirs / ours if ours and theirs else 1.0
+        slow = _passes_latency(view.metrics, caller, callee, fan)
+        failing = bool(
+            caller.errors
+            and callee.errors
+            and callee.errors.rise * fan >= _SHARE_OF_ERRORS * caller.errors.rise
+        )
+        # A failing callee is retried, which is slow; a slow one times out, which fails.
+        retried = not caller.errors and callee.failing >= 0.6 * clearest
+        timed_out = not caller.latencies and callee.slowness >= 0.9 * clearest
+        if slow or failing or retried or timed_out:
+            yield component
+
+
+def _passes_latency(measured: Metrics, caller: Degraded, callee: Degraded, fan: float) -> bool:
+    if not (caller.latency and callee.latency):
+        return False
+    ours, theirs = (measured.of(d.component).get("latency_mean") for d in (caller, callee))
+    if ours and theirs:
+        return theirs.rise * fan >= _SHARE_OF_MEAN * ours.rise
+    return callee.latency.rise * max(1.0, fan) >= _SHARE_OF_PERCENTILE * caller.latency.rise
+
+
+def _weight(measured: Metrics, degraded: Degraded, *, errors: bool) -> float:
+    """Failed requests, or seconds of waiting, that it adds each second."""
+    shift = degraded.errors if errors else degraded.latency
+    if shift is None:
+        return 0.0
+    if not errors:
+        shift = measured.of(degraded.component).get("latency_mean", shift)
+    clear = degraded.failing if errors else degraded.slowness
+    return max(0.0, shift.rise) * (measured.rate(degraded.component) or 0.01) * clear
+
+
+def _score(view: Degradation) -> None:
+    origins = view.origins()
+    for errors in (False, True):
+        weights = [_weight(view.metrics, origin, errors=errors) for origin in origins]
+        heaviest = max(weights, default=0.0) or 1.0
+        for origin, weight in zip(origins, weights, strict=True):
+            clear = origin.failing if errors else origin.slowness
+            origin.score = max(origin.score, clear * (weight / heaviest) ** 0.4)

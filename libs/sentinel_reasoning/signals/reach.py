@@ -1,0 +1,38 @@
+"""What a job may read, and how far its local view may be trusted."""
+
+from sentinel_contracts.base import kind_of
+
+from .. import plan
+from ..scene import Scene, ServiceScene
+
+_LEAD_STRENGTH = 0.5
+_MOST_COMPONENTS = 500
+
+
+def neighbourhood(scene: Scene) -> list[str]:
+    """The filter for a read: everything in Triage, and the scope of a Service Investigator."""
+    if not isinstance(scene, ServiceScene):
+        return []
+    others = [c for c in plan.scope(scene.triage, scene.component) if c != scene.component]
+    return [scene.component, *others][:_MOST_COMPONENTS]
+
+
+def itself(scene: Scene) -> list[str]:
+    return [scene.component] if isinstance(scene, ServiceScene) else []
+
+
+def alerted(scene: Scene) -> set[str]:
+    return {f"service/{alert.service}" for alert in scene.alerts if alert.service}
+
+
+def on_service(scene: ServiceScene) -> bool:
+    return kind_of(scene.component) == "service"
+
+
+def priority(scene: ServiceScene, component: str) -> float | None:
+    return next((s.priority for s in scene.triage.suspects if s.component == component), None)
+
+
+def tempered(scene: ServiceScene, strength: float) -> float:
+    """Triage compared all the services, so a local view claims no more than Triage gave it."""
+    return min(strength, priority(scene, scene.component) or _LEAD_STRENGTH)
