@@ -25,6 +25,9 @@ class Suspect(Model):
     component: Component
     priority: float = Field(ge=0, description="Service Priority: the highest goes first.")
     reason: str
+    causes: dict[str, float] = Field(
+        {}, description="What Triage suspects it of, each with its strength among all components."
+    )
 
 
 class TriageSummary(Model):

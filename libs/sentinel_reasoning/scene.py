@@ -133,9 +133,12 @@ class Scene:
             )
         )
 
-    def suspect(self, component: str, priority: float, reason: str) -> None:
+    def suspect(self, component: str, priority: float, reason: str, *causes: str) -> None:
         """Asks for a Service Investigator: a suspect in Triage, and a lead after it."""
-        self.suspects.append(Suspect(component=component, priority=priority, reason=reason))
+        strengths = dict.fromkeys(causes, priority)
+        self.suspects.append(
+            Suspect(component=component, priority=priority, reason=reason, causes=strengths)
+        )
 
     async def _once(self, key: object, start: Callable[[], Awaitable[T]]) -> T:
         if key not in self._shared:

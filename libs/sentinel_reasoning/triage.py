@@ -24,7 +24,10 @@ def summarise(scene: Scene) -> TriageSummary:
             scene.suspect(f"service/{alert.service}", _ALERTED_PRIORITY, f"{alert.name} names it")
     suspects: dict[str, Suspect] = {}
     for suspect in sorted(scene.suspects, key=lambda s: (-s.priority, s.component, s.reason)):
-        suspects.setdefault(suspect.component, suspect)
+        first = suspects.get(suspect.component, suspect)
+        suspects[suspect.component] = first.model_copy(
+            update={"causes": suspect.causes | first.causes}
+        )
     affected = sorted(scene.affected)
     return TriageSummary(
         as_of=scene.now,

@@ -21,7 +21,7 @@ async def find_saturated(scene: Scene) -> None:
     for component, saturation in found.items():
         weight = 0.6 if hog and kind_of(component) == "node" else 1.0
         reason = f"its {saturation.shifts[0].describe()}"
-        scene.suspect(component, weight * saturation.strength, reason)
+        scene.suspect(component, weight * saturation.strength, reason, Cause.CPU_SATURATION)
         if saturation.strength > 0.5:
             scene.affected.add(component)
 
@@ -50,7 +50,7 @@ async def cpu_saturation(scene: ServiceScene) -> None:
         Cause.CPU_SATURATION,
         f"{name} has run out of CPU: {listed(s.describe() for s in saturation.shifts)} {why}.",
         basis=Basis.SIGNAL,
-        strength=tempered(scene, saturation.strength),
+        strength=tempered(scene, Cause.CPU_SATURATION, saturation.strength),
         supporting=[*evidence, *(troubled.evidence if troubled else [])],
         onset=saturation.shifts[0].onset,
         explains=view.victims(component),

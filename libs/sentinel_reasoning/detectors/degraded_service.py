@@ -10,13 +10,13 @@ from ..signals.changes import trouble
 from ..signals.degradation import Degradation, Degraded, degradation
 from ..signals.metrics import LATENCIES
 from ..signals.networks import shared_network
-from ..signals.reach import alerted, on_service, priority, tempered
+from ..signals.reach import alerted, on_service, suspected, tempered
 from ..signals.traces import traces
 from ..signals.wording import label, listed, names, quantity
 
 _SUSPECTS = 5
 _CHARTED = 3
-_LEAST_SCORE = 0.2
+_LEAST_SCORE = 0.25
 _SLOW_SPANS_STRENGTH = 0.35
 
 
@@ -33,9 +33,10 @@ async def rank_degraded_services(scene: Scene) -> None:
     for origin in origins:
         weight = 0.5 if shared and origin.component in shared.slowed else 1.0
         reason = f"its {origin.describe()}, and no callee accounts for that"
-        scene.suspect(origin.component, weight * _strength(origin), reason)
+        scene.suspect(origin.component, weight * _strength(origin), reason, Cause.SERVICE_DEGRADED)
     for component, slow in spans.slow_operations().items():
-        scene.suspect(component, _SLOW_SPANS_STRENGTH, f"'{slow.operation}' got slower")
+        reason = f"'{slow.operation}' got slower"
+        scene.suspect(component, _SLOW_SPANS_STRENGTH, reason, Cause.SERVICE_DEGRADED)
 
     leading = [o.component for o in origins if o.score >= origins[0].score / 2]
     victims = view.victims(*leading)
@@ -74,7 +75,9 @@ async def place_the_degradation(scene: ServiceScene) -> None:
         Cause.SERVICE_DEGRADED,
         f"The trouble starts in {name}: {troubled.description}{cleared}.",
         basis=Basis.SIGNAL,
-        strength=tempered(scene, _strength(degraded) if degraded else _SLOW_SPANS_STRENGTH),
+        strength=tempered(
+            scene, Cause.SERVICE_DEGRADED, _strength(degraded) if degraded else _SLOW_SPANS_STRENGTH
+        ),
         supporting=troubled.evidence,
         onset=troubled.onset,
         explains=troubled.victims,
@@ -86,10 +89,9 @@ async def place_the_degradation(scene: ServiceScene) -> None:
 def _follow_callees(scene: ServiceScene, view: Degradation, degraded: Degraded) -> None:
     name = name_of(scene.component)
     evidence = view.cite(scene, scene.component)
-    own = priority(scene, scene.component) or 0.0
-    culprits = [c for c in degraded.victim_of if (priority(scene, c) or own) >= own]
-    if not culprits:
+    if suspected(scene, scene.component):
         return
+    culprits = degraded.victim_of
     for culprit in culprits:
         scene.suspect(culprit, 0.5, f"{name} calls it, and its trouble accounts for {name}'s")
     scene.propose(

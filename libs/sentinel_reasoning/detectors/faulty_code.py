@@ -42,7 +42,10 @@ async def find_departures(scene: Scene) -> None:
         if weights[component] >= _LEAST_WEIGHT:
             strengths[component] = _strength(weights[component]) * (0.5 if passed_on else 1)
     for component in sorted(strengths, key=lambda c: -strengths[c])[:_SUSPECTS]:
-        scene.suspect(component, strengths[component], found[component][0].claim.rstrip("."))
+        reason = found[component][0].claim.rstrip(".")
+        scene.suspect(
+            component, strengths[component], reason, Cause.CODE_EXCEPTION, Cause.CODE_EARLY_RETURN
+        )
         if strengths[component] >= 0.9 * max(strengths.values()):
             scene.affected.add(component)
     for component, each in found.items():
@@ -77,7 +80,7 @@ async def faulty_code(scene: ServiceScene) -> None:
         cause,
         f"{name} {what}. {shown[0].claim}",
         basis=Basis.SIGNAL,
-        strength=tempered(scene, _strength(_weight(own))),
+        strength=tempered(scene, Cause.CODE_EXCEPTION, _strength(_weight(own))),
         supporting=[departure.cite(scene) for departure in shown],
         onset=min((d.start for d in shown if d.start), default=None),
         explains=sorted(calls.above(component) - {component}),

@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
 from sentinel_contracts.base import kind_of, name_of
 from sentinel_contracts.causes import Cause
 from sentinel_contracts.evidence import Basis, Evidence, EvidenceKind
+from sentinel_contracts.tools.contract import ToolResult
 
 from ..registry import detector, survey
 from ..scene import Scene, ServiceScene
@@ -29,7 +31,8 @@ _STANDS_OUT = 3
 async def find_slow_networks(scene: Scene) -> None:
     view, spans = await scene.view(degradation), await scene.view(traces)
     for component, (strength, hops) in _slow_ends(spans).items():
-        scene.suspect(component, strength, f"its calls lose {duration(hops[0].gap)} in transit")
+        reason = f"its calls lose {duration(hops[0].gap)} in transit"
+        scene.suspect(component, strength, reason, Cause.NETWORK_DELAY)
         if strength > 0.5:
             scene.affected.update(c for hop in hops for c in (hop.call.caller, hop.call.callee))
     if any(s.strength > 0.9 for s in (await scene.view(saturations)).values()):
@@ -41,7 +44,7 @@ async def find_slow_networks(scene: Scene) -> None:
             f"The services that slowed down together ({names(shared.slowed)}) all wait on calls "
             f"into or out of {name}; calls that do not cross its network are no slower."
         )
-        sources = [view.metrics.source, *filter(None, [shared.placement])]
+        sources: list[ToolResult[Any]] = [view.metrics.source, *filter(None, [shared.placement])]
         evidence = [scene.observe(component, EvidenceKind.TOPOLOGY, claim, *sources)]
         evidence += [e for c in shared.slowed[:4] for e in view.cite(scene, c)[:1]]
         slowed = [view.services[c] for c in shared.slowed]
@@ -50,13 +53,15 @@ async def find_slow_networks(scene: Scene) -> None:
         effect = f"calls that cross it slow down {names(others or shared.slowed)}"
         onset = min(degraded.onset for degraded in slowed)
         _propose(scene, component, bool(loss), effect, _SHARED_STRENGTH, evidence, others, onset)
-        scene.suspect(component, _SHARED_STRENGTH, "the slow calls all cross its network")
+        scene.suspect(
+            component, _SHARED_STRENGTH, "the slow calls all cross its network", Cause.NETWORK_DELAY
+        )
         scene.affected.update(shared.slowed)
         return
     for origin in view.origins()[:3]:
         if _waits(view, spans, origin):
             reason = f"its {origin.describe()} while its CPU did not"
-            scene.suspect(origin.component, _waiting_strength(origin), reason)
+            scene.suspect(origin.component, _waiting_strength(origin), reason, Cause.NETWORK_DELAY)
 
 
 @detector
@@ -74,7 +79,8 @@ async def slow_network(scene: ServiceScene) -> None:
         )
         lossy = all(hop.tail_only for hop in hops)
         callers = sorted(view.graph.above(component) - {component})
-        _propose(scene, component, lossy, effect, tempered(scene, strength), evidence, callers)
+        strength = tempered(scene, Cause.NETWORK_DELAY, strength)
+        _propose(scene, component, lossy, effect, strength, evidence, callers)
         return
     origin = view.origin(component)
     if not origin or not _waits(view, spans, origin) or component in await scene.view(saturations):
@@ -86,7 +92,7 @@ async def slow_network(scene: ServiceScene) -> None:
     loss = _retransmits(view, component, [origin])
     evidence += [view.metrics.cite(scene, loss, name)] if loss else []
     effect = f"{troubled.description}, while its CPU, its callees and its release did not change"
-    strength = tempered(scene, _waiting_strength(origin))
+    strength = tempered(scene, Cause.NETWORK_DELAY, _waiting_strength(origin))
     _propose(
         scene, component, bool(loss), effect, strength, evidence, troubled.victims, origin.onset
     )
@@ -120,7 +126,8 @@ def _waits(view: Degradation, spans: Traces, origin: Degraded) -> bool:
     """Slower with no more work done. Where there are traces, they say where the time goes."""
     shifts = view.metrics.of(origin.component)
     cpu = shifts.get("cpu_cores") or shifts.get("cpu_ratio")
-    if cpu is None or origin.component in spans.entries:
+    linked = view.graph.callers[origin.component] or view.graph.callees[origin.component]
+    if cpu is None or not linked or origin.component in spans.entries:
         return False
     return origin.slowness > origin.failing / 2 and origin.score >= 0.2
 

@@ -19,13 +19,14 @@ from sentinel_contracts.tools.observe import LogPattern
 
 from ..scene import Scene
 from .reach import itself
-from .traces import ALERT_DELAY, LOOK_BACK, Traces, traces
+from .traces import ALERT_DELAY, LOOK_BACK, Operation, Period, Traces, traces
 
 _LEAST_WEIGHT = 4.0
 _FEWEST_LINES = 3
 _SURGE = 3
 _FADE = 0.35
 _REGULAR = 0.8
+_FEWEST_REGULAR = 5
 _SAME_COUNT = 0.2
 
 Served = tuple[int, int]
@@ -100,7 +101,7 @@ def _in_logs(
         # A statement runs with the operation, or the other statements, that it kept step with.
         peers = operations or [(p.before, p.after) for p in busiest if p is not pattern]
         alike = [p for p in peers if abs(p[0] - seen[0]) <= _SAME_COUNT * max(p[0], seen[0])]
-        if not alike and not all(requests):
+        if seen[0] < _FEWEST_REGULAR or not (alike or all(requests)):
             continue
         weight = min(_fade(seen, served) for served in alike or [requests])
         claim = (
@@ -112,9 +113,12 @@ def _in_logs(
 
 
 def _in_spans(spans: Traces) -> Iterator[Departure]:
+    work = (_work(spans.before), _work(spans.after))
     for key, call in spans.before.calls.items():
         served = (spans.before.requests(key[0]), spans.after.requests(key[0]))
-        if call.parents >= _REGULAR * served[0]:
+        # Requests that do more than before have taken another path; they were not cut short.
+        shorter = work[1].get(key[0], 0.0) < work[0][key[0]]
+        if shorter and call.parents >= max(_FEWEST_REGULAR, _REGULAR * served[0]):
             made = spans.after.calls[key].parents if key in spans.after.calls else 0
             step = f"'{call.callee_operation}'"
             if call.callee != call.caller:
@@ -133,6 +137,14 @@ def _in_spans(spans: Traces) -> Iterator[Departure]:
             )
             weight = _surge((before.errors, now.errors), (before.count, now.count))
             yield Departure(now.component, "error", weight, claim, spans.sources)
+
+
+def _work(period: Period) -> dict[Operation, float]:
+    """Calls for each request."""
+    work: dict[Operation, float] = defaultdict(float)
+    for (operation, _), call in period.calls.items():
+        work[operation] += call.count / max(1, period.requests(operation))
+    return work
 
 
 def _surge(seen: Served, served: Served) -> float:

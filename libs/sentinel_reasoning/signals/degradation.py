@@ -1,5 +1,6 @@
 """Which services got slower or fail more, and which of them only pass on a callee's trouble."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -12,6 +13,7 @@ from .graph import Graph, graph
 from .metrics import LATENCIES, Metrics, metrics
 from .reach import alerted
 from .shifts import Shift, moves_with
+from .traces import traces
 from .wording import listed
 
 _LATENCY_FLOOR_SECONDS = 0.001
@@ -24,6 +26,7 @@ _SHARE_OF_PERCENTILE = 0.15
 _SHARE_OF_ERRORS = 0.3
 _OUT_OF_TIME = 0.15
 _OUT_OF_PATH = 0.4
+_NOT_IN_TRACES = 0.35
 
 
 @dataclass
@@ -86,12 +89,15 @@ class Degradation:
 
 async def degradation(scene: Scene) -> Degradation:
     measured, calls = await scene.view(metrics), await scene.view(graph)
+    spans = await scene.view(traces)
     named = alerted(scene)
-    in_path = named | calls.below(*named)
+    in_path = calls.below(*named) or {component for call in calls.calls for component in call}
     services = {}
     for component in sorted(measured.shifts):
         if degraded := _judge(scene, measured, component):
-            if len(in_path) > len(named) and component not in in_path:
+            if spans.as_fast_as_before(component):
+                degraded.slowness *= _NOT_IN_TRACES
+            if in_path and component not in in_path and component not in named:
                 degraded.slowness *= _OUT_OF_PATH
                 degraded.failing *= _OUT_OF_PATH
             services[component] = degraded
@@ -130,7 +136,7 @@ def _slower(shift: Shift) -> bool:
 
 def _clarity(shift: Shift, floor: float) -> float:
     surprise = shift.surprise(floor)
-    return surprise / (surprise + _HALF_SURPRISE)
+    return surprise / (surprise + _HALF_SURPRISE) * math.sqrt(shift.rise / shift.level)
 
 
 def _fit(scene: Scene, measured: Metrics, shift: Shift) -> float:
@@ -181,8 +187,12 @@ def _passes_latency(measured: Metrics, caller: Degraded, callee: Degraded, fan: 
         return False
     ours, theirs = (measured.of(d.component).get("latency_mean") for d in (caller, callee))
     if ours and theirs:
-        return theirs.rise * fan >= _SHARE_OF_MEAN * ours.rise
-    return callee.latency.rise * max(1.0, fan) >= _SHARE_OF_PERCENTILE * caller.latency.rise
+        doubt = min(1.0, callee.slowness / caller.slowness)
+        return theirs.rise * fan * doubt >= _SHARE_OF_MEAN * ours.rise
+    share = _SHARE_OF_PERCENTILE
+    if "latency_p50" in caller.latencies and "latency_p50" not in callee.latencies:
+        share *= 2
+    return callee.latency.rise * max(1.0, fan) >= share * caller.latency.rise
 
 
 def _weight(measured: Metrics, degraded: Degraded, *, errors: bool) -> float:

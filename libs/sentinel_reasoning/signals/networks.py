@@ -93,7 +93,8 @@ def _match(
             crossing += [(member, c) for c in view.graph.callees[member] if c not in members]
         for caller, callee in crossing:
             waiting.add(caller)
-            expected[callee] += 1 / len(view.graph.callers[callee])
+            rates = {c: view.metrics.rate(c) or 1.0 for c in view.graph.callers[callee]}
+            expected[callee] += rates[caller] / sum(rates.values())
     expected.update(dict.fromkeys(waiting, 1.0))
     explained = slow & (
         expected.keys() | view.graph.above(*waiting) | (members & slow if not outward else set())

@@ -5,7 +5,7 @@ from sentinel_contracts.base import kind_of
 from .. import plan
 from ..scene import Scene, ServiceScene
 
-_LEAD_STRENGTH = 0.5
+_UNRANKED_STRENGTH = 0.15
 _MOST_COMPONENTS = 500
 
 
@@ -29,10 +29,13 @@ def on_service(scene: ServiceScene) -> bool:
     return kind_of(scene.component) == "service"
 
 
-def priority(scene: ServiceScene, component: str) -> float | None:
-    return next((s.priority for s in scene.triage.suspects if s.component == component), None)
+def suspected(scene: ServiceScene, component: str) -> dict[str, float]:
+    return next((s.causes for s in scene.triage.suspects if s.component == component), {})
 
 
-def tempered(scene: ServiceScene, strength: float) -> float:
-    """Triage compared all the services, so a local view claims no more than Triage gave it."""
-    return min(strength, priority(scene, scene.component) or _LEAD_STRENGTH)
+def tempered(scene: ServiceScene, cause: str, strength: float) -> float:
+    """Triage compared all the services, so its strength stands over that of a local view.
+
+    What it passed over is kept, but is too weak to be a Diagnosis.
+    """
+    return suspected(scene, scene.component).get(cause, min(strength, _UNRANKED_STRENGTH))

@@ -12,7 +12,7 @@ from sentinel_contracts.tools.contract import ToolResult
 from sentinel_contracts.tools.observe import CallSummary, OperationSummary
 
 from ..scene import Scene
-from .reach import itself
+from .reach import neighbourhood
 from .wording import duration
 
 LOOK_BACK = timedelta(hours=24)
@@ -22,7 +22,7 @@ ALERT_DELAY = timedelta(seconds=90)
 _LEAST_RISE_SECONDS = 0.05
 _LEAST_GROWTH = 5
 _FEWEST_SPANS = 3
-_FEWEST_FOR_TAIL = 10
+_FEWEST_FOR_TAIL = 30
 
 Operation = tuple[str, str]
 Call = tuple[Operation, Operation]
@@ -85,6 +85,19 @@ class Traces:
                 hops.append(hop)
         return hops
 
+    def as_fast_as_before(self, component: str) -> bool:
+        """False also when too few of its requests were traced to tell."""
+        pairs = [
+            (self.before.operations[entry], self.after.operations[entry])
+            for entry in self.entries.get(component, [])
+            if min(self.before.requests(entry), self.after.requests(entry)) >= _FEWEST_SPANS
+        ]
+        return bool(pairs) and not any(
+            now.duration.p50 >= 2 * was.duration.p50
+            or (now.count >= _FEWEST_FOR_TAIL and now.duration.p90 >= 3 * was.duration.p90)
+            for was, now in pairs
+        )
+
     def slow_operations(self) -> dict[str, OperationSummary]:
         """For each component, the operation whose own time grew most. A new one counts in full."""
         waiting = {hop.call.caller for hop in self.hops() if hop.slow}
@@ -115,7 +128,7 @@ class Traces:
 
 
 async def traces(scene: Scene) -> Traces:
-    components = itself(scene)
+    components = neighbourhood(scene)
     recent = observe.SpanQuery(
         components=components, start=scene.since, end=scene.now, limit=20_000
     )
