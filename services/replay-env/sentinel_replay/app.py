@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
 from fastapi.responses import JSONResponse
 from pydantic import ValidationError
+from starlette.requests import ClientDisconnect
 
 from sentinel_contracts.base import Environment, Model, Strict, Time
 from sentinel_contracts.tools.registry import REGISTRY
@@ -40,7 +41,7 @@ _STATUS = {
     Failure.PRECONDITION_FAILED: 412,
     Failure.FENCED: 409,
 }
-_ERROR_STATUS = {UserError: 422, UnknownWorldError: 404, OccupiedError: 409}
+_ERROR_STATUS = {UserError: 422, UnknownWorldError: 404, OccupiedError: 409, ClientDisconnect: 400}
 
 
 class Clock(Strict):

@@ -49,7 +49,7 @@ _Component = Annotated[str, BeforeValidator(lambda value: _component(str(value))
 
 
 class _Manifest(Model):
-    format: Literal[1]
+    format: Literal[1, "1"]
     now: Annotated[Time, BeforeValidator(lambda value: files.parse_time(str(value)))]
     namespace: str | None = None
 
@@ -71,7 +71,7 @@ def load_recording(folder: Path) -> Material:
     files.validated(Webhook, alert, folder / "alert.json")
     return Material(
         now=manifest.now,
-        namespace=manifest.namespace or None,
+        namespace=(manifest.namespace or "").strip() or None,
         alert=alert,
         objects=optional("kubernetes.json", _objects),
         metrics=optional("metrics.csv", _metrics),
@@ -107,9 +107,9 @@ def _metrics(path: Path) -> Metrics:
     seconds = cache(lambda text: files.parse_time(text).timestamp())
     for line, (time, component, metric, text) in files.read_table(path, _METRIC_COLUMNS):
         try:
+            at, key = seconds(time), (_component(component), metric)
             if not metric:
                 raise ValueError("the metric has no name")
-            key, at = (_component(component), metric), seconds(time)
             if (value := _number(text)) is not None:
                 # Two exports may overlap. Keeping the larger makes the order of rows irrelevant.
                 series[key][at] = max(value, series[key].get(at, value))
