@@ -16,15 +16,12 @@ from ..signals.changes import follows_a_change, trouble
 from ..signals.cpu import saturations
 from ..signals.degradation import Degradation, Degraded, degradation
 from ..signals.metrics import RETRANSMITS
-from ..signals.networks import shared_network
+from ..signals.networks import SharedNetwork, floods, shared_network
 from ..signals.reach import on_service, tempered
-from ..signals.shifts import Shift
 from ..signals.traces import Hop, Traces, traces
 from ..signals.wording import duration, names
 
 _SHARED_STRENGTH = 0.85
-_RETRANSMIT_FLOOR = 0.1
-_STANDS_OUT = 3
 
 
 @survey
@@ -38,25 +35,7 @@ async def find_slow_networks(scene: Scene) -> None:
     if any(s.strength > 0.9 for s in (await scene.view(saturations)).values()):
         return
     if shared := await scene.view(shared_network):
-        component, name = shared.component, name_of(shared.component)
-        others = [c for c in shared.slowed if c != component]
-        claim = (
-            f"The services that slowed down together ({names(shared.slowed)}) all wait on calls "
-            f"into or out of {name}; calls that do not cross its network are no slower."
-        )
-        sources: list[ToolResult[Any]] = [view.metrics.source, *filter(None, [shared.placement])]
-        evidence = [scene.observe(component, EvidenceKind.TOPOLOGY, claim, *sources)]
-        evidence += [e for c in shared.slowed[:4] for e in view.cite(scene, c)[:1]]
-        slowed = [view.services[c] for c in shared.slowed]
-        loss = _retransmits(view, component, slowed)
-        evidence[1:1] = [view.metrics.cite(scene, loss, name)] if loss else []
-        effect = f"calls that cross it slow down {names(others or shared.slowed)}"
-        onset = min(degraded.onset for degraded in slowed)
-        _propose(scene, component, bool(loss), effect, _SHARED_STRENGTH, evidence, others, onset)
-        scene.suspect(
-            component, _SHARED_STRENGTH, "the slow calls all cross its network", Cause.NETWORK_DELAY
-        )
-        scene.affected.update(shared.slowed)
+        _propose_shared(scene, view, shared)
         return
     for origin in view.origins()[:3]:
         if _waits(view, spans, origin):
@@ -68,7 +47,7 @@ async def find_slow_networks(scene: Scene) -> None:
 async def slow_network(scene: ServiceScene) -> None:
     if not on_service(scene):
         return
-    component, name = scene.component, name_of(scene.component)
+    component = scene.component
     view, spans = await scene.view(degradation), await scene.view(traces)
     if end := _slow_ends(spans).get(component):
         strength, hops = end
@@ -88,14 +67,32 @@ async def slow_network(scene: ServiceScene) -> None:
     troubled = await scene.view(trouble)
     if not troubled or await scene.view(follows_a_change):
         return
-    evidence = view.cite(scene, component)
-    loss = _retransmits(view, component, [origin])
-    evidence += [view.metrics.cite(scene, loss, name)] if loss else []
-    effect = f"{troubled.description}, while its CPU, its callees and its release did not change"
+    loss = _loss(scene, view, component)
+    evidence = [*loss, *view.cite(scene, component)]
+    effect = f"{troubled.description}, with no more CPU used, no slow callee and no recent change"
     strength = tempered(scene, Cause.NETWORK_DELAY, _waiting_strength(origin))
     _propose(
         scene, component, bool(loss), effect, strength, evidence, troubled.victims, origin.onset
     )
+
+
+def _propose_shared(scene: Scene, view: Degradation, shared: SharedNetwork) -> None:
+    sources: list[ToolResult[Any]] = [view.metrics.source, *filter(None, [shared.placement])]
+    onset = min(view.services[slowed].onset for slowed in shared.slowed)
+    scene.affected.update(shared.slowed)
+    for component in (shared.component, *shared.alike):
+        claim = (
+            f"The services that slowed down together ({names(shared.slowed)}) all wait on calls "
+            f"into or out of {name_of(component)}."
+        )
+        loss = _loss(scene, view, component)
+        evidence = [*loss, scene.observe(component, EvidenceKind.TOPOLOGY, claim, *sources)]
+        evidence += [e for c in shared.slowed[:4] for e in view.cite(scene, c)[:1]]
+        others = [c for c in shared.slowed if c != component]
+        effect = f"calls that cross it slow down {names(others or shared.slowed)}"
+        strength = _SHARED_STRENGTH - (0 if component == shared.component else 0.05)
+        _propose(scene, component, bool(loss), effect, strength, evidence, others, onset)
+        scene.suspect(component, strength, "the slow calls all cross it", Cause.NETWORK_DELAY)
 
 
 def _slow_ends(spans: Traces) -> dict[str, tuple[float, list[Hop]]]:
@@ -136,22 +133,11 @@ def _waiting_strength(origin: Degraded) -> float:
     return 0.2 + 0.55 * origin.score
 
 
-def _retransmits(view: Degradation, component: str, slowed: Sequence[Degraded]) -> Shift | None:
-    """Delay causes a few retransmits everywhere. Loss causes many in one place, and leaves the
-    median alone for as long as most packets get through."""
-    own = view.metrics.of(component).get(RETRANSMITS)
-    if own is None or own.surprise(_RETRANSMIT_FLOOR) < _STANDS_OUT:
-        return None
-    peers = [
-        shifts[RETRANSMITS].rise
-        for other, shifts in view.metrics.shifts.items()
-        if other != component and kind_of(other) == kind_of(component) and RETRANSMITS in shifts
-    ]
-    medians = [d.latencies["latency_p50"] for d in slowed if "latency_p50" in d.latencies]
-    tail_only = not any(shift.grew(10) for shift in medians)
-    flood = own.surprise(_RETRANSMIT_FLOOR) >= 30
-    stands_out = own.rise >= _STANDS_OUT * max(peers, default=0.0)
-    return own if tail_only + flood + stands_out >= 2 else None
+def _loss(scene: Scene, view: Degradation, component: str) -> list[Evidence]:
+    if not floods(view.metrics, component):
+        return []
+    resent = view.metrics.of(component)[RETRANSMITS]
+    return [view.metrics.cite(scene, resent, name_of(component))]
 
 
 def _cite(scene: Scene, spans: Traces, component: str, hop: Hop) -> Evidence:

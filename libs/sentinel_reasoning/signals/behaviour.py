@@ -19,7 +19,7 @@ from sentinel_contracts.tools.observe import LogPattern
 
 from ..scene import Scene
 from .reach import itself
-from .traces import ALERT_DELAY, LOOK_BACK, Operation, Period, Traces, traces
+from .traces import Operation, Period, Traces, traces, windows
 
 _LEAST_WEIGHT = 4.0
 _FEWEST_LINES = 3
@@ -53,12 +53,12 @@ class Departure:
 
 async def departures(scene: Scene) -> dict[str, list[Departure]]:
     """By component, the weightiest first."""
-    split = min(scene.since, scene.now - ALERT_DELAY)
+    when = await scene.view(windows)
     query = observe.PatternQuery(
         components=itself(scene),
-        start=scene.since - LOOK_BACK,
-        baseline_end=scene.since - ALERT_DELAY,
-        split=split,
+        start=when.baseline_start,
+        baseline_end=when.baseline_end,
+        split=when.trouble_start,
         end=scene.now,
         min_count=_FEWEST_LINES,
         limit=10_000,

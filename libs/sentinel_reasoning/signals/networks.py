@@ -7,24 +7,32 @@ wherever latency is measured from the calling side.
 from collections import defaultdict
 from dataclasses import dataclass
 
+from sentinel_contracts.base import kind_of
 from sentinel_contracts.tools import infra
 from sentinel_contracts.tools.contract import ToolResult
 
 from ..scene import Scene, ServiceScene
 from .degradation import Degradation, Degraded, degradation
-from .metrics import LATENCIES
+from .metrics import LATENCIES, RETRANSMITS, Metrics
 
 _COMPARABLE_RISE = 0.02
-_CLEAR = 0.75
+_CLEAR = 0.65
+_ORIGINS = 8
 _MARGIN = 0.4
+_FLOOD_BONUS = 1.5
+_RETRANSMIT_FLOOR = 0.1
+_FLOOD_SURPRISE = 10
+_STANDS_OUT = 2.5
 
 
 @dataclass(frozen=True)
 class SharedNetwork:
     component: str
     slowed: list[str]
-    """The services at either end of the calls that cross it."""
+    """The slow services that wait on calls which cross it."""
     placement: ToolResult[infra.WorkloadList] | None
+    alike: list[str]
+    """Other nodes that the same calls cross."""
 
 
 async def shared_network(scene: Scene) -> SharedNetwork | None:
@@ -33,8 +41,9 @@ async def shared_network(scene: Scene) -> SharedNetwork | None:
         return None
     view = await scene.view(degradation)
     slow = _clearly_slow(view)
-    origins = [origin for origin in view.origins() if origin.component in slow]
-    if not origins or (len(origins) == 1 and not _echo(view, origins[0])):
+    origins = [origin for origin in view.origins() if origin.component in slow][:_ORIGINS]
+    flooded = {c for c in view.metrics.shifts if kind_of(c) == "node" and floods(view.metrics, c)}
+    if not origins or (len(origins) == 1 and not flooded and not _echo(view, origins[0])):
         return None
     placement = await scene.read(
         infra.GET_WORKLOAD_STATUS, infra.WorkloadQuery(namespace=scene.namespace)
@@ -47,15 +56,36 @@ async def shared_network(scene: Scene) -> SharedNetwork | None:
     for origin in origins:
         inside.update({c: {c} for c in view.graph.callers[origin.component] if c in slow})
 
-    alone = max(_match(view, slow, {origin.component}, outward=False)[0] for origin in origins[:5])
-    if len(origins) == 1:
-        alone -= 1
-    matches = {component: _match(view, slow, members) for component, members in inside.items()}
-    # A service is the narrower claim, so it wins a tie with its node.
-    best = max(sorted(matches, reverse=True), key=lambda c: matches[c][0], default=None)
-    if best is None or matches[best][0] < alone + _MARGIN:
+    slowed, scores = {}, {}
+    for component, members in inside.items():
+        scores[component], slowed[component] = _match(view, slow, members, outward=True)
+        scores[component] += _FLOOD_BONUS if component in flooded else 0
+        # A node is the wider claim, so it must explain more than a service does.
+        scores[component] -= _MARGIN / 2 if kind_of(component) == "node" else 0
+    alone = max(_match(view, slow, {origin.component}, outward=False)[0] for origin in origins)
+    top = max(scores.values(), default=0.0)
+    if top < max(1.0, alone + _MARGIN):
         return None
-    return SharedNetwork(best, matches[best][1], None if best in slow else placement)
+    # Calls between two nodes cross both. The faulty one resends more, since it does to all peers.
+    best, *alike = sorted(
+        (component for component in scores if scores[component] > top - _MARGIN / 4),
+        key=lambda component: (-_resent(view.metrics, component), component),
+    )
+    return SharedNetwork(best, slowed[best], None if best in slow else placement, alike)
+
+
+def floods(measured: Metrics, component: str) -> bool:
+    """Delay causes a few retransmits everywhere. Loss causes many, in one place."""
+    own = measured.of(component).get(RETRANSMITS)
+    if own is None or own.surprise(_RETRANSMIT_FLOOR) < _FLOOD_SURPRISE:
+        return False
+    peers = (c for c in measured.shifts if c != component and kind_of(c) == kind_of(component))
+    return own.rise >= _STANDS_OUT * max((_resent(measured, c) for c in peers), default=0.0)
+
+
+def _resent(measured: Metrics, component: str) -> float:
+    shift = measured.of(component).get(RETRANSMITS)
+    return shift.rise if shift else 0.0
 
 
 def _clearly_slow(view: Degradation) -> set[str]:
@@ -81,10 +111,9 @@ def _timed(view: Degradation, component: str) -> bool:
 
 
 def _match(
-    view: Degradation, slow: set[str], members: set[str], *, outward: bool = True
+    view: Degradation, slow: set[str], members: set[str], *, outward: bool
 ) -> tuple[float, list[str]]:
-    """Slow services that a slow network around `members` explains, less well ones it should not
-    have left well."""
+    """The slow services that a fault in `members` explains, less the well ones that it cannot."""
     expected: dict[str, float] = defaultdict(float)
     waiting = set()
     for member in members:
@@ -96,8 +125,7 @@ def _match(
             rates = {c: view.metrics.rate(c) or 1.0 for c in view.graph.callers[callee]}
             expected[callee] += rates[caller] / sum(rates.values())
     expected.update(dict.fromkeys(waiting, 1.0))
-    explained = slow & (
-        expected.keys() | view.graph.above(*waiting) | (members & slow if not outward else set())
-    )
+    reached = expected.keys() | view.graph.above(*waiting) | (set() if outward else members)
+    explained = slow & reached
     well = [c for c in expected if c not in view.services and _timed(view, c)]
     return len(explained) - 0.5 * sum(expected[c] for c in well), sorted(explained)

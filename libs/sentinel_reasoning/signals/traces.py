@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 from statistics import median
 
 from sentinel_contracts.base import name_of
@@ -12,12 +12,12 @@ from sentinel_contracts.tools.contract import ToolResult
 from sentinel_contracts.tools.observe import CallSummary, OperationSummary
 
 from ..scene import Scene
-from .reach import neighbourhood
+from .metrics import metrics
+from .reach import alerted, neighbourhood
 from .wording import duration
 
-LOOK_BACK = timedelta(hours=24)
-ALERT_DELAY = timedelta(seconds=90)
-"""The time just before an alert belongs to neither side: the fault has often begun by then."""
+_LOOK_BACK = timedelta(hours=24)
+_ALERT_DELAY = timedelta(seconds=90)
 
 _LEAST_RISE_SECONDS = 0.05
 _LEAST_GROWTH = 5
@@ -26,6 +26,15 @@ _FEWEST_FOR_TAIL = 30
 
 Operation = tuple[str, str]
 Call = tuple[Operation, Operation]
+
+
+@dataclass(frozen=True)
+class Windows:
+    """The time between the two belongs to neither: the fault may have begun anywhere in it."""
+
+    baseline_start: datetime
+    baseline_end: datetime
+    trouble_start: datetime
 
 
 @dataclass(frozen=True)
@@ -127,17 +136,28 @@ class Traces:
         return max(served, default=None)
 
 
+async def windows(scene: Scene) -> Windows:
+    """An alert fires some time after its fault. Its service's metrics may show how long after."""
+    measured = await scene.view(metrics)
+    onsets = [
+        shift.onset
+        for component in alerted(scene)
+        for metric, shift in measured.of(component).items()
+        if metric.startswith(("latency", "error")) and shift.grew(3) and shift.surprise(0.002) >= 3
+    ]
+    began = min([scene.since, *onsets])
+    return Windows(began - _LOOK_BACK, began - _ALERT_DELAY, min(began, scene.now - _ALERT_DELAY))
+
+
 async def traces(scene: Scene) -> Traces:
-    components = neighbourhood(scene)
+    components, when = neighbourhood(scene), await scene.view(windows)
     recent = observe.SpanQuery(
-        components=components, start=scene.since, end=scene.now, limit=20_000
+        components=components, start=when.trouble_start, end=scene.now, limit=20_000
     )
-    if scene.now - scene.since < ALERT_DELAY:
-        recent = recent.model_copy(update={"start": scene.now - ALERT_DELAY})
     after = await scene.read(observe.GET_SPAN_SUMMARY, recent)
     if not (after.output and after.output.operations):
         return Traces((after,), Period(), Period(), {})
-    window = {"start": scene.since - LOOK_BACK, "end": scene.since - ALERT_DELAY}
+    window = {"start": when.baseline_start, "end": when.baseline_end}
     before = await scene.read(observe.GET_SPAN_SUMMARY, recent.model_copy(update=window))
     periods = _period(before.output), _period(after.output)
     entries = defaultdict(list)
