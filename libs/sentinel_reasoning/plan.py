@@ -2,10 +2,16 @@
 
 from collections.abc import Collection, Sequence
 
+from sentinel_contracts.evidence import Basis
 from sentinel_contracts.jobs import Report, Suspect, TriageSummary
 
-_SUSPECTS = 3
-_BUDGET = 8
+from .confidence import WORTH_NAMING
+
+_WAVE = 3
+_BUDGET = 9
+_EXPECTED = 2
+_BROKEN = 1
+"""Surveys give a Service Priority above this only to an object that is visibly at fault."""
 
 
 def wanted(
@@ -13,14 +19,28 @@ def wanted(
 ) -> list[Suspect]:
     """The components still worth investigating, highest Service Priority first.
 
-    The answer for a set of reports must not depend on the order in which they arrived.
+    It is one wave, to be asked for once the one before is over. The answer for a set of reports
+    does not depend on the order in which they arrived.
     """
+    found = {
+        hypothesis.basis
+        for report in reports
+        for hypothesis in report.findings.hypotheses
+        if not hypothesis.rejected_because and hypothesis.strength >= WORTH_NAMING
+    }
     leads = [lead for report in reports for lead in report.findings.leads]
+    suspects = [suspect for suspect in summary.suspects if suspect.component not in assigned]
+    if assigned and Basis.MECHANISM in found:
+        suspects = []
+    elif assigned and Basis.SIGNAL in found:
+        # Only a visibly broken object, or a signal that Triage expects, could still outrank it.
+        expected = [s for s in summary.suspects if s.causes][:_EXPECTED]
+        suspects = [s for s in suspects if s.priority > _BROKEN or s in expected]
     queue: dict[str, Suspect] = {}
-    for suspect in sorted([*summary.suspects[:_SUSPECTS], *leads], key=lambda s: -s.priority):
+    for suspect in sorted([*suspects[:_WAVE], *leads], key=lambda s: (-s.priority, s.component)):
         if suspect.component not in assigned:
             queue.setdefault(suspect.component, suspect)
-    return list(queue.values())[: max(0, _BUDGET - len(assigned))]
+    return list(queue.values())[: max(0, min(_WAVE, _BUDGET - len(assigned)))]
 
 
 def scope(summary: TriageSummary, component: str) -> list[str]:

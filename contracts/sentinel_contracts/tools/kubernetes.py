@@ -156,6 +156,7 @@ class Volume(Part):
     persistent_volume_claim: VolumeSource | None = None
     secret: VolumeSource | None = None
     config_map: VolumeSource | None = None
+    host_path: dict[str, JsonValue] | None = None
 
 
 class Taint(Part):

@@ -73,7 +73,7 @@ def is_crashing(status: k8s.ContainerStatus, now: datetime) -> bool:
         return not status.ready and status.restart_count > 1
     if status.ready:
         return status.restart_count > 1 and now - started <= lived < timedelta(minutes=2)
-    return now - started <= 2 * lived + timedelta(minutes=1)
+    return now - started <= (RECENT if status.restart_count > 1 else 2 * lived)
 
 
 def failing_pods(status: WorkloadStatus, now: datetime) -> list[k8s.Pod]:

@@ -20,7 +20,8 @@ def amount(quantity: str | None) -> float:
 def spoken(resource: str, value: float) -> str:
     if resource == "cpu":
         return f"{value:.4g} CPU"
-    return f"{value / 2**30:.3g}Gi" if value >= 2**30 else f"{value / 2**20:.0f}Mi"
+    size = f"{value / 2**30:.3g}Gi" if value >= 2**30 else f"{value / 2**20:.0f}Mi"
+    return f"{size} of {resource}"
 
 
 def requested(spec: k8s.PodSpec, resource: str, *, limit: bool = False) -> float:

@@ -1,0 +1,102 @@
+"""Pods that no node will take."""
+
+import asyncio
+
+from sentinel_contracts.causes import Cause
+from sentinel_contracts.evidence import Basis, EvidenceKind
+from sentinel_contracts.tools import kubernetes as k8s
+
+from ...kube import health, placement, reads
+from ...kube.case import Case, workload_detector
+
+_CORRECTIONS = {
+    Cause.CPU_REQUEST_UNSCHEDULABLE: "Lower the CPU request of {}, or free or add node capacity.",
+    Cause.MEMORY_REQUEST_UNSCHEDULABLE: "Lower the memory request of {}, or free or add capacity.",
+    Cause.NODE_AFFINITY_UNMET: "Correct the required node affinity of {}, or label a node for it.",
+    Cause.NODE_SELECTOR_UNMET: "Correct the nodeSelector of {}, or label a node for it.",
+    Cause.NODES_CORDONED: "Uncordon a node that suits {}, once its maintenance allows.",
+    Cause.POD_ANTI_AFFINITY_UNMET: "Make the anti-affinity that blocks {} preferred, or add nodes.",
+    Cause.TAINT_NOT_TOLERATED: "Give {} a toleration for the taint, or remove the taint.",
+    Cause.CONTAINER_PORT_CONFLICT: "Give {} a host port that is free, or none.",
+}
+# Pods of other namespaces, which are not read, can be what stands in the way of these.
+_BEYOND_SIGHT = {
+    Cause.POD_ANTI_AFFINITY_UNMET: "anti-affinity rules out every node left",
+    Cause.CONTAINER_PORT_CONFLICT: "its host port is taken on every node left",
+}
+_RESOURCES = {Cause.CPU_REQUEST_UNSCHEDULABLE: "cpu", Cause.MEMORY_REQUEST_UNSCHEDULABLE: "memory"}
+
+
+@workload_detector
+async def unschedulable(case: Case) -> None:
+    pending = [pod for pod in case.failing if health.is_unplaced(pod)]
+    if not pending:
+        return
+    warnings, nodes, everything = await asyncio.gather(
+        case.warnings(pending, "FailedScheduling"),
+        reads.nodes(case.scene),
+        reads.workloads(case.scene),
+    )
+    warning = next((w for w in warnings if "nodes are available" in w.message), None)
+    about = warning.event.involved_object.name if warning else None
+    pod = next((pod for pod in pending if pod.metadata.name == about), pending[0])
+    scheduled = health.condition(pod.status.conditions, "PodScheduled")
+    message = (scheduled and scheduled.message) or (warning.message if warning else "")
+    if "persistentvolumeclaim" in message.lower():
+        return
+    reported = placement.reported(message, pod.spec)
+
+    known = nodes.output.nodes if nodes.output else []
+    workloads = everything.output.workloads if everything.output else []
+    others = [other for status in workloads for other in health.live_pods(status)]
+    found = placement.obstacle(pod, known, others) if known else None
+    if found and all(health.not_ready(node) for node in found.nodes):
+        for node in found.nodes[:2]:
+            case.scene.suspect(f"node/{node.metadata.name}", 1.8, f"{case.name} needs this node")
+        return
+    unseen = reported in _BEYOND_SIGHT or reported in _RESOURCES
+    if found and unseen and found.cause not in (reported, Cause.NODES_CORDONED):
+        found = None
+    cause = found.cause if found else reported
+    if cause is None:
+        return
+
+    detail = found.detail if found else _as_reported(cause, pod.spec)
+    sources = [result for result in (nodes, everything) if result.output]
+    checked = outdated = None
+    if found:
+        checked = case.note(EvidenceKind.SPEC, f"No node suits {case.name}: {detail}.", *sources)
+    elif known and not unseen:
+        outdated = case.note(EvidenceKind.SPEC, f"A node suits {case.name} now.", *sources)
+    facts = {}
+    if found and cause is Cause.NODES_CORDONED:
+        healthy = [node for node in found.nodes if not health.not_ready(node)]
+        facts["node"] = min(node.metadata.name for node in healthy)
+    case.conclude(
+        cause,
+        f"{case.name} cannot be scheduled: {detail}.",
+        [checked, case.quote(warning, "The scheduler finds no node for its pod."), case.state()],
+        _CORRECTIONS[cause].format(case.name),
+        basis=Basis.SIGNAL if outdated else Basis.MECHANISM,
+        # With no word from the scheduler, it may be the scheduler itself that has stopped.
+        strength=0.6 if outdated else 0.95 if message else 0.85,
+        against=[outdated],
+        part=lambda spec: _constraint(cause, spec),
+        facts=facts,
+    )
+
+
+def _as_reported(cause: Cause, spec: k8s.PodSpec) -> str:
+    if cause in _RESOURCES:
+        return placement.shortage(spec, _RESOURCES[cause])
+    return _BEYOND_SIGHT.get(cause) or f"the scheduler reports {cause.replace('_', ' ')}"
+
+
+def _constraint(cause: Cause, spec: k8s.PodSpec) -> object:
+    if cause in _RESOURCES:
+        return placement.shortage(spec, _RESOURCES[cause])
+    if cause is Cause.CONTAINER_PORT_CONFLICT:
+        return spec.host_network, [container.ports for container in spec.containers]
+    # An earlier revision meets the same cordon.
+    steering = spec.node_selector, spec.affinity, spec.tolerations
+    return None if cause is Cause.NODES_CORDONED else steering

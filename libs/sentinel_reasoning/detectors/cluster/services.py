@@ -1,0 +1,134 @@
+"""Services that do not lead to their workload's pods."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from sentinel_contracts.base import name_of
+from sentinel_contracts.causes import Cause
+from sentinel_contracts.evidence import EvidenceKind
+from sentinel_contracts.tools import infra
+from sentinel_contracts.tools import kubernetes as k8s
+
+from ...kube import health, reads
+from ...kube.case import Case, workload_detector
+from ...kube.rules import carries, listed, pairs
+from ...registry import survey
+from ...scene import Scene
+
+_SETTING = {
+    Cause.SERVICE_SELECTOR_WRONG: "selector",
+    Cause.SERVICE_PORT_WRONG: "targetPort",
+    Cause.SERVICE_PROTOCOL_WRONG: "protocol",
+}
+
+
+@dataclass(frozen=True)
+class _Defect:
+    cause: Cause
+    detail: str
+    certain: bool
+    """A container may listen on a port that it does not declare, so some defects only look so."""
+
+
+@survey
+async def misleading_services(scene: Scene) -> None:
+    workloads, routing = await reads.workloads(scene), await reads.routing(scene)
+    if not workloads.output or not routing.output:
+        return
+    statuses = {status.component: status for status in workloads.output.workloads}
+    for route in routing.output.services:
+        status = statuses.get(route.component) or statuses.get(_namesake(route))
+        for defect in _defects(route, status) if status else ():
+            reason = f"its Service {route.service.metadata.name} {defect.detail}"
+            scene.suspect(
+                status.component if status else "", 1.4 if defect.certain else 1.0, reason
+            )
+
+
+@workload_detector
+async def service_misses_pods(case: Case) -> None:
+    result = await reads.routing(case.scene)
+    for route in result.output.services if result.output else []:
+        unclaimed = route.component == f"service/{route.service.metadata.name}" and _is_empty(route)
+        if case.status.component not in (route.component, unclaimed and _namesake(route)):
+            continue
+        name = route.service.metadata.name
+        for defect in _defects(route, case.status):
+            reached, probe = await case.reachability()
+            summary = f"The Service {name} {defect.detail}, so its callers cannot connect."
+            claim = f"The Service {name} {defect.detail}."
+            spec = case.note(EvidenceKind.SPEC, claim, result, case.source)
+            if reached and not defect.certain:
+                case.rule_out(defect.cause, claim, [spec, probe], "Connections to it succeed.")
+                continue
+            empty = None
+            if _is_empty(route) and not case.failing:
+                claim = f"The Service {name} has no endpoints, although {case.name} is ready."
+                empty = case.note(EvidenceKind.STATE, claim, result, case.source)
+            # A probe of the workload says nothing of a second Service in front of it.
+            contrary = probe if reached and name == case.name else None
+            shown = defect.certain or reached is False
+            case.conclude(
+                defect.cause,
+                summary,
+                [spec, empty, None if reached else probe],
+                f"Correct the {_SETTING[defect.cause]} of the Service {name}.",
+                strength=0.9 if shown and not reached else 0.65,
+                against=[contrary],
+                facts={"service": name},
+            )
+
+
+def _defects(route: infra.ServiceRoute, status: infra.WorkloadStatus) -> Iterator[_Defect]:
+    selector, pods = route.service.spec.selector, health.live_pods(status)
+    if not selector or not pods:
+        return
+    selected = [pod for pod in pods if carries(pod.metadata.labels, selector)]
+    if not selected:
+        labels = status.workload.spec.template.metadata.labels or pods[0].metadata.labels
+        unmet = {key for key, value in selector.items() if labels.get(key) != value}
+        # A label that pods gain while they run, such as a role, is not the template's to give.
+        assigned = all(key not in labels and key in pods[0].metadata.labels for key in unmet)
+        if unmet and not assigned:
+            detail = f"selects {pairs(selector)}, but the pods of {name_of(status.component)} "
+            yield _Defect(
+                Cause.SERVICE_SELECTOR_WRONG, f"{detail}have {pairs(labels)}", _is_empty(route)
+            )
+        return
+    declared = [
+        port
+        for container in selected[0].spec.containers
+        for port in container.ports
+        if container.name in {c.name for c in health.template(status).containers}
+    ]
+    exposed = route.service.spec.ports
+    if any(own.protocol == port.protocol for port in exposed for own in _targets(port, declared)):
+        exposed = [port for port in exposed if isinstance(port.target_port, str)]
+    for port in exposed:
+        targets, target = _targets(port, declared), port.target_port or port.port
+        if targets and all(own.protocol != port.protocol for own in targets):
+            detail = f"forwards port {port.port} as {port.protocol}, "
+            detail += f"but the container serves {targets[0].protocol}"
+            yield _Defect(Cause.SERVICE_PROTOCOL_WRONG, detail, True)
+        elif not targets and (declared or isinstance(target, str)):
+            served = listed(
+                f"{p.container_port}{f' ({p.name})' if p.name else ''}" for p in declared
+            )
+            detail = f"forwards port {port.port} to {target}, but the container serves "
+            certain = isinstance(target, str) and _is_empty(route)
+            yield _Defect(Cause.SERVICE_PORT_WRONG, detail + (served or "no named port"), certain)
+
+
+def _targets(port: k8s.ServicePort, declared: list[k8s.ContainerPort]) -> list[k8s.ContainerPort]:
+    target = str(port.target_port or port.port)
+    return [own for own in declared if target in (own.name, str(own.container_port))]
+
+
+def _is_empty(route: infra.ServiceRoute) -> bool:
+    subsets = route.endpoints.subsets if route.endpoints else []
+    return not any(subset.addresses and subset.ports for subset in subsets)
+
+
+def _namesake(route: infra.ServiceRoute) -> str:
+    """The likely owner of a Service that selects nothing: `web` for `web-external`."""
+    return f"service/{route.service.metadata.name.rpartition('-')[0]}"
