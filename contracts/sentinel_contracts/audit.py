@@ -20,6 +20,7 @@ class AuditEvent(Model):
 
 
 class AuditBatch(Model):
+    id: str = Field(max_length=200)
     events: list[AuditEvent]
 
 
@@ -44,10 +45,21 @@ class ChainHead(Model):
     signature: str
 
 
+class ChainQuery(Model):
+    chain: str = Field(max_length=200)
+
+
+class ChainVerdict(Model):
+    chain: str
+    length: int
+    problem: str | None = Field(None, description="Null if the chain verifies.")
+
+
 class QuarantinedMessage(Model):
     id: str
     subject: str
     reason: str
     payload: str = Field(description="Redacted, and cut if it is long.")
     truncated: bool = False
+    environment: str | None = None
     at: Time

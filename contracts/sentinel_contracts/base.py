@@ -36,6 +36,12 @@ Environment = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9.
 """One system that SENTINEL reads and acts on, such as `production` or one replayed world."""
 
 
+Name = Annotated[
+    str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x00-\x1f]+$", max_length=200)
+]
+"""A person, a team or a token."""
+
+
 def kind_of(component: str) -> str:
     return component.partition("/")[0]
 

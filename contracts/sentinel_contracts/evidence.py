@@ -113,6 +113,17 @@ class EvidenceGap(Model):
     reason: str
 
 
+class SecurityFinding(Model):
+    """It is reported, and changes no permission."""
+
+    kind: Literal["planted_instruction", "authentication_failures"]
+    source: Literal["alert", "log", "chat"]
+    component: Component | None = None
+    summary: str
+    excerpt: str
+    citations: list[str] = []
+
+
 class Basis(StrEnum):
     """What a hypothesis stands on, strongest first."""
 

@@ -13,10 +13,12 @@ from .evidence import (
     Hypothesis,
     Phase,
     RecordedResult,
+    SecurityFinding,
     ToolFailure,
 )
 from .remediation import Target
 from .tools.contract import Actor
+from .tools.observe import Slo
 
 
 class Suspect(Model):
@@ -88,6 +90,16 @@ class Report(Model):
     findings: Findings = Field(default_factory=Findings)
     target: Target | None = None
     on_call: str | None = None
+    incident_id: str | None = Field(None, description="An open Incident on the alerting service.")
+    security: list[SecurityFinding] = []
     results: list[RecordedResult] = []
     failures: list[ToolFailure] = []
     gaps: list[EvidenceGap] = []
+
+
+class SloReading(Model):
+    """The objectives of one environment, as an investigator polled them."""
+
+    environment: Environment
+    at: Time
+    objectives: list[Slo]

@@ -1,5 +1,7 @@
 """From a Recommendation to a verified recovery."""
 
+from collections.abc import Mapping
+from datetime import datetime, timedelta
 from enum import StrEnum, auto
 from typing import Literal, Self
 
@@ -8,6 +10,13 @@ from pydantic import Field, JsonValue, model_validator
 from .base import Component, Environment, Model, Strict, Time
 
 Fact = bool | int | float | str
+
+
+class CommandRole(StrEnum):
+    COMMANDER = auto()
+    OPERATIONS_LEAD = auto()
+    COMMUNICATIONS_LEAD = auto()
+    SERVICE_OWNER = auto()
 
 
 class Risk(StrEnum):
@@ -60,8 +69,8 @@ class Precondition(Strict):
             raise ValueError("give equals, below or above")
         return self
 
-    def failure(self, target: Target) -> str | None:
-        value = target.facts.get(self.fact)
+    def failure(self, facts: Mapping[str, Fact]) -> str | None:
+        value = facts.get(self.fact)
         if value is None:
             return f"{self.fact} is unknown"
         if self.equals is not None and value != self.equals:
@@ -80,6 +89,7 @@ class Recovery(Model):
     indicators: list[Indicator] = Field(description="With none, the workload must stay ready.")
     period_seconds: int
     give_up_seconds: int
+    max_gap_seconds: int = Field(description="A longer silence restarts the period.")
 
 
 class Action(Model):
@@ -96,7 +106,7 @@ class Action(Model):
     runbook_revision: str | None = None
     step: str | None = None
     risk: Risk = Risk.HIGH
-    approver_role: str | None = Field(None, description="A command role the approver must hold.")
+    approver_role: CommandRole | None = Field(None, description="The approver must hold it.")
 
 
 class Recommendation(Model):
@@ -171,6 +181,29 @@ class StandingApproval(Model):
     max_uses_per_hour: int
     expires_at: Time
     revoked: bool = False
+    uses: dict[str, Time] = Field({}, description="When it answered each recent Approval Request.")
+
+    def denial(self, request: ApprovalRequest, now: datetime) -> str | None:
+        """Why it does not cover the request, or None if it does."""
+        action = request.action
+        if self.revoked or now >= self.expires_at:
+            return "it was revoked" if self.revoked else "it has expired"
+        if action.risk is not Risk.LOW or request.approvals_needed > 1:
+            return "it covers only low-risk actions that need one approval"
+        granted = (self.environment, self.component, self.runbook, self.runbook_revision)
+        wanted = (action.environment, action.component, action.runbook, action.runbook_revision)
+        if granted != wanted:
+            return "it names another service or runbook revision"
+        for name, most in self.bounds.items():
+            value = action.parameters.get(name)
+            if not isinstance(value, int | float) or value > most:
+                return f"{name} is not within its bound of {most:g}"
+        if len(self.recent_uses(now).keys() - {request.id}) >= self.max_uses_per_hour:
+            return "it has reached its hourly limit"
+        return None
+
+    def recent_uses(self, now: datetime) -> dict[str, datetime]:
+        return {request: at for request, at in self.uses.items() if now - at < timedelta(hours=1)}
 
 
 class OperationState(StrEnum):
@@ -196,6 +229,7 @@ class Operation(Model):
     action: Action
     state: OperationState = OperationState.ORDERED
     attempt: int = 0
+    lookups: int = Field(0, description="Reads of the target while the outcome was unknown.")
     result: RemediationResult | None = None
     detail: str = ""
     needs_person: bool = Field(False, description="Only a person can settle the outcome.")
@@ -224,6 +258,7 @@ class Verification(Model):
     started_at: Time | None = None
     healthy_since: Time | None = None
     checked_at: Time | None = None
+    restarts: int = Field(0, description="Times that the period began again.")
     latest: dict[str, float] = {}
     citations: list[str] = []
 

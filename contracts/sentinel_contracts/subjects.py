@@ -3,12 +3,19 @@
 ALERTS = "sentinel.alerts.*"
 """A raw alert payload. The last token names its format, such as `alertmanager`."""
 
+ENVIRONMENT_HEADER = "Sentinel-Environment"
+"""Names the environment of an alert payload. Without it the default environment is meant."""
+
 JOBS = "sentinel.jobs"
 REPORTS = "sentinel.reports"
+SLOS = "sentinel.slos"
 ORDERS = "sentinel.orders"
 PROGRESS = "sentinel.progress"
 AUDIT = "sentinel.audit"
 QUARANTINE = "sentinel.quarantine"
+
+AUDIT_CHECK = "sentinel.audit-check"
+"""A request with no stream behind it: the audit service verifies one chain and replies."""
 
 
 def alerts(source: str) -> str:

@@ -1,10 +1,14 @@
-"""Errors that are shown to a person as they are."""
+"""The two kinds of error that are expected: a person's mistake, and an outage."""
 
 from pydantic import ValidationError
 
 
 class UserError(Exception):
     """Its message names the cause and says what to do. It is printed without a traceback."""
+
+
+class TransientError(Exception):
+    """Something that SENTINEL stands on is down. The work waits, and is never given up."""
 
 
 def describe(error: ValidationError) -> str:

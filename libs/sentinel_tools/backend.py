@@ -5,6 +5,7 @@ from enum import StrEnum, auto
 from typing import Protocol
 
 from sentinel_contracts.tools.contract import In, Out, ToolContract
+from sentinel_runtime.errors import TransientError
 
 
 class Failure(StrEnum):
@@ -39,7 +40,7 @@ class ToolError(Exception):
         self.retry_after = retry_after
 
 
-class BackendDownError(Exception):
+class BackendDownError(TransientError):
     """One of SENTINEL's own services is down. The work waits for it; it is no Evidence Gap."""
 
 

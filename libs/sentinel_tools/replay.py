@@ -6,6 +6,7 @@ import httpx
 from pydantic import ValidationError
 
 from sentinel_contracts.tools.contract import In, Out, ToolContract
+from sentinel_runtime import clock
 
 from .backend import BackendDownError, Failure, ToolError
 
@@ -31,6 +32,8 @@ class ReplayBackend:
 
     async def now(self, environment: str) -> datetime:
         response = await self._send("GET", f"/worlds/{environment}/clock")
+        if response.status_code == httpx.codes.NOT_FOUND:
+            return clock.now()
         return datetime.fromisoformat(response.raise_for_status().json()["now"])
 
     async def skip_to(self, environment: str, time: datetime) -> bool:

@@ -1,0 +1,167 @@
+"""Bodies of the HTTP API. None has a field for the caller: that comes from authentication."""
+
+from datetime import date
+from typing import Annotated, Generic, Literal, TypeVar
+
+from pydantic import Field, StringConstraints
+
+from .audit import AuditEntry, ChainVerdict
+from .base import Component, Environment, Model, Name, Strict, Time
+from .postmortem import Priority
+from .remediation import CommandRole
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=4000)]
+Remark = Annotated[str, StringConstraints(strip_whitespace=True, max_length=4000)]
+Id = Annotated[str, StringConstraints(pattern=r"^[^\x00-\x1f]+$", max_length=600)]
+
+T = TypeVar("T")
+
+
+class Page(Model, Generic[T]):
+    items: list[T]
+    total: int
+
+
+class Problem(Model):
+    detail: str
+
+
+class Rejection(Model):
+    field: str
+    reason: str
+
+
+class Accepted(Model):
+    """Sent only once the alerts are stored."""
+
+    investigations: list[str]
+    new: int
+    duplicates: int
+    resolved: int
+    ignored: int
+    truncated: int = Field(description="Alerts that the sender says it left out.")
+    rejected: list[Rejection] = Field(description="Quarantined; their neighbours went through.")
+
+
+class AuditTrail(Model):
+    entries: list[AuditEntry]
+    total: int
+    verdict: ChainVerdict | None = Field(description="Null if the audit service did not answer.")
+
+
+class Spread(Model):
+    count: int
+    median: float | None
+    worst: float | None
+
+
+class MeasuresReport(Model):
+    since: Time
+    investigations: int
+    seconds: dict[str, Spread]
+    counts: dict[str, int]
+
+
+class Command(Strict):
+    """Something that a person asks of one Investigation."""
+
+
+class Answer(Command):
+    """An Approval Command."""
+
+    digest: Id = Field(description="Of the request as the approver saw it.")
+    reason: Remark = ""
+
+
+class Promote(Command):
+    reason: Remark = ""
+
+
+class Cancel(Command):
+    reason: Text
+
+
+class Reinvestigate(Command):
+    reason: Remark = ""
+
+
+class VerifyRecovery(Command):
+    """Asks SENTINEL to measure recovery, after a change made without it."""
+
+    reason: Remark = ""
+
+
+class Observe(Command):
+    text: Text
+    component: Component | None = None
+    happened_at: Time | None = None
+    challenges: Id | None = Field(None, description="A hypothesis that this contradicts.")
+    rules_out: bool = Field(False, description="The challenged hypothesis cannot be the cause.")
+    supersedes: Id | None = Field(None, description="An earlier observation by a person.")
+
+
+class Assign(Command):
+    role: CommandRole
+    person: Name | None = Field(description="Null ends the assignment.")
+    component: Component | None = None
+
+
+class OfferHandoff(Command):
+    to: Name
+
+
+class AcknowledgeHandoff(Command):
+    digest: Id = Field(description="Of the snapshot that was offered.")
+    corrections: list[Text] = Field([], max_length=20)
+
+
+class DraftUpdate(Command):
+    text: Text | None = Field(None, description="Null has SENTINEL draft it.")
+
+
+class RequestSilence(Command):
+    minutes: int = Field(60, ge=1, le=7 * 1440)
+    reason: Text
+
+
+class DeclareIncident(Command):
+    pass
+
+
+class Settle(Command):
+    """Ends an operation whose outcome only a person could establish."""
+
+    operation_id: Id
+    result: Literal["executed", "failed"]
+    reason: Text
+
+
+class Review(Command):
+    diagnosis_confirmed: bool = Field(True, description="Only a confirmed one is cited later.")
+    note: Remark = ""
+    publish: bool = Field(False, description="Also request approval to publish the Post-Mortem.")
+
+
+class AcceptItem(Command):
+    item_id: Id
+    owner: Name
+    priority: Priority
+    due: date
+    verification: Text | None = None
+    ticket: bool = Field(False, description="Also request approval to file a ticket.")
+
+
+class CloseItem(Command):
+    item_id: Id
+    outcome: Text = Field(description="How it was verified.")
+
+
+class Grant(Strict):
+    """Asks for a Standing Approval."""
+
+    service: Name
+    environment: Environment | None = None
+    runbook: Id
+    bounds: dict[Id, float] = Field({}, max_length=20)
+    max_uses_per_hour: int = Field(1, ge=1, le=60)
+    days: int = Field(30, ge=1, le=90)

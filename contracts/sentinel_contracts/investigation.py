@@ -1,0 +1,172 @@
+"""Investigation State, as the API shows it and the executor reads it."""
+
+from enum import StrEnum, auto
+
+from pydantic import ConfigDict, Field
+
+from .alerts import Alert, Severity
+from .base import Component, Environment, Model, Time
+from .command import Assignment, Handoff, HandoffSnapshot, StatusUpdate
+from .evidence import (
+    Conflict,
+    Diagnosis,
+    Evidence,
+    EvidenceGap,
+    Hypothesis,
+    Phase,
+    RecordedResult,
+    SecurityFinding,
+    ToolFailure,
+)
+from .jobs import JobKind, TriageSummary
+from .postmortem import ActionItem, Conclusion, Measures
+from .remediation import (
+    Action,
+    ApprovalRequest,
+    ApprovalSnapshot,
+    CommandRole,
+    Operation,
+    Recommendation,
+    RequestState,
+    Verification,
+)
+from .tools.contract import Actor
+
+
+class Status(StrEnum):
+    OPEN = auto()
+    TRIAGE = auto()
+    INVESTIGATING = auto()
+    MITIGATING = auto()
+    MONITORING = auto()
+    RESOLVED = auto()
+    REVIEW = auto()
+
+
+class Kind(StrEnum):
+    INCIDENT = auto()
+    WATCH = auto()
+
+
+class Activity(StrEnum):
+    """What the Investigation is doing or waiting for. It is derived, and guards nothing."""
+
+    QUEUED = auto()
+    INVESTIGATING = auto()
+    AWAITING_APPROVAL = auto()
+    EXECUTING = auto()
+    NEEDS_PERSON = auto()
+    VERIFYING = auto()
+    WATCHING = auto()
+    ENDED = auto()
+
+
+class JobState(StrEnum):
+    ISSUED = auto()
+    REPORTED = auto()
+    MISSED = auto()
+
+
+class IssuedJob(Model):
+    id: str
+    kind: JobKind
+    actor: Actor
+    phase: Phase
+    component: Component | None = None
+    reason: str = ""
+    attempt: int = 1
+    deadline: Time
+    state: JobState = JobState.ISSUED
+
+
+class InvestigationSummary(Model):
+    """One row of a list."""
+
+    model_config = ConfigDict(frozen=False)
+
+    id: str
+    environment: Environment
+    title: str
+    service: str | None = None
+    severity: Severity
+    kind: Kind = Kind.WATCH
+    status: Status = Status.OPEN
+    phase: Phase | None = None
+    activity: Activity = Activity.QUEUED
+    next_step: str = Field("", description="What happens next, or what a person should do.")
+    closed_because: str | None = Field(None, description="It ended with no verified recovery.")
+    diagnosis: Diagnosis | None = None
+    alert_count: int = 0
+    firing_count: int = 0
+    record_count: int = 0
+    opened_at: Time
+    updated_at: Time
+    ended_at: Time | None = None
+    measures: Measures = Field(default_factory=Measures)
+
+    @property
+    def active(self) -> bool:
+        return self.ended_at is None
+
+
+class Investigation(InvestigationSummary):
+    incident_id: str | None = Field(None, description="In the Incident System of Record.")
+    alerts: list[Alert] = Field([], description="The first 50. The record has them all.")
+    triage: TriageSummary | None = None
+    jobs: list[IssuedJob] = Field([], description="Of the latest round of investigation.")
+
+    evidence: list[Evidence] = []
+    results: list[RecordedResult] = Field([], description="Those that the Evidence cites.")
+    evidence_gaps: list[EvidenceGap] = []
+    tool_failures: list[ToolFailure] = []
+    security_findings: list[SecurityFinding] = []
+    hypotheses: list[Hypothesis] = Field([], description="Best first.")
+    candidates: list[Component] = Field([], description="Best first.")
+    conflicts: list[Conflict] = []
+    finding: str | None = Field(None, description="The Diagnosis, or why there is none.")
+    precedents: list[Conclusion] = []
+
+    recommendations: list[Recommendation] = []
+    approval_requests: list[ApprovalRequest] = []
+    operations: list[Operation] = []
+    verifications: list[Verification] = []
+
+    assignments: list[Assignment] = []
+    command_epoch: int = 0
+    handoff: Handoff | None = None
+    snapshot: HandoffSnapshot | None = Field(None, description="The record has earlier ones.")
+    status_updates: list[StatusUpdate] = Field([], description="The latest 20.")
+
+    action_items: list[ActionItem] = []
+    frozen_records: int | None = Field(None, description="The length of the frozen timeline.")
+    conclusion: Conclusion | None = None
+    reviewed_by: str | None = None
+
+    @property
+    def commander(self) -> str | None:
+        return next(iter(self.holders(CommandRole.COMMANDER)), None)
+
+    @property
+    def pending(self) -> list[ApprovalRequest]:
+        return [r for r in self.approval_requests if r.state is RequestState.PENDING]
+
+    def holders(self, role: CommandRole, component: str | None = None) -> list[str]:
+        return [
+            held.person
+            for held in self.assignments
+            if held.role is role and held.end is None and held.component in (None, component)
+        ]
+
+    def request(self, request_id: str) -> ApprovalRequest | None:
+        return next((r for r in self.approval_requests if r.id == request_id), None)
+
+    def approval_snapshot(self, action: Action) -> ApprovalSnapshot:
+        """The material facts as they stand. An approval holds while their digest is unchanged."""
+        found = self.diagnosis
+        return ApprovalSnapshot(
+            action=action,
+            diagnosis=(found.component, found.cause, found.confidence.value) if found else None,
+            supporting=sorted(found.supporting) if found else [],
+            contradicting=sorted(found.contradicting) if found else [],
+            command_epoch=self.command_epoch,
+        )

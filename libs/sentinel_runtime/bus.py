@@ -1,0 +1,136 @@
+"""The connection to NATS JetStream, and the one place where streams are provisioned."""
+
+import ssl
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+import nats.errors
+import structlog
+from faststream.nats import NatsBroker
+from faststream.security import BaseSecurity, SASLPlaintext
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+from nats.js import JetStreamContext, api
+from nats.js.errors import NotFoundError
+
+from .errors import TransientError
+from .settings import BusSettings
+
+ACK_WAIT_SECONDS = 5.0
+MAX_MESSAGE_BYTES = 2**20 - 4096
+
+_log = structlog.get_logger()
+
+
+def stream_of(subject: str) -> str:
+    """Each kind of message has a stream of its own, so that a storm fills only one."""
+    return "SENTINEL_" + subject.split(".")[1].upper()
+
+
+class Bus:
+    def __init__(self, settings: BusSettings, service: str) -> None:
+        self._settings = settings
+        self._service = service
+        tls = ssl.create_default_context(cafile=settings.ca_file) if settings.ca_file else None
+        security = BaseSecurity(tls)
+        if settings.user and settings.password:
+            security = SASLPlaintext(settings.user, settings.password.read(), tls)
+        self._broker = NatsBroker(
+            settings.url.split(","),
+            name=f"sentinel-{service}",
+            security=security,
+            inbox_prefix=self._inbox,
+            max_reconnect_attempts=-1,
+            reconnect_time_wait=1,
+            error_cb=self._log_error,
+            logger=None,
+        )
+        self._client: Client | None = None
+
+    async def connect(self) -> None:
+        """Waits for as long as the server is away."""
+        self._client = await self._broker.connect()
+
+    async def close(self) -> None:
+        if self._client is not None:
+            with suppress(nats.errors.Error, OSError):
+                await self._client.close()
+
+    @property
+    def connected(self) -> bool:
+        return self._client is not None and self._client.is_connected
+
+    async def publish(self, subject: str, payload: bytes, message_id: str) -> None:
+        """Returns once the stream has stored the message."""
+        self._require_connection()
+        try:
+            await self._broker.publish(
+                payload,
+                subject,
+                stream=stream_of(subject),
+                headers={"Nats-Msg-Id": message_id},
+                timeout=3,
+            )
+        except (nats.errors.Error, TimeoutError) as error:
+            raise TransientError(f"cannot publish to {subject}: {error!r}") from error
+
+    async def request(self, subject: str, payload: bytes) -> bytes:
+        try:
+            return (await self._require_connection().request(subject, payload, timeout=10)).data
+        except (nats.errors.Error, TimeoutError) as error:
+            raise TransientError(f"no answer on {subject}: {error!r}") from error
+
+    async def answer(self, subject: str, reply: Callable[[bytes], Awaitable[bytes]]) -> None:
+        async def respond(message: Msg) -> None:
+            await message.respond(await reply(message.data))
+
+        await self._require_connection().subscribe(subject, self._service, respond)
+
+    async def provision(self, subject: str) -> None:
+        """Creates the stream if it is missing, and leaves an operator's limits alone if not."""
+        jetstream, stream = self._jetstream(), stream_of(subject)
+        try:
+            await jetstream.stream_info(stream)
+        except NotFoundError:
+            await jetstream.add_stream(
+                name=stream,
+                subjects=[subject],
+                retention=api.RetentionPolicy.WORK_QUEUE,
+                discard=api.DiscardPolicy.NEW,
+                max_bytes=self._settings.stream_bytes,
+                num_replicas=self._settings.replicas,
+            )
+        await jetstream.add_consumer(
+            stream,
+            durable_name=self._service,
+            ack_policy=api.AckPolicy.EXPLICIT,
+            ack_wait=ACK_WAIT_SECONDS,
+            max_ack_pending=10_000,
+            max_waiting=4096,
+        )
+
+    async def backlog(self, subject: str) -> int:
+        """Raises if the stream or its consumer is gone."""
+        info = await self._jetstream().consumer_info(stream_of(subject), self._service)
+        return (info.num_pending or 0) + (info.num_ack_pending or 0)
+
+    async def subscribe(self, subject: str) -> JetStreamContext.PullSubscription:
+        return await self._jetstream().pull_subscribe_bind(
+            self._service, stream_of(subject), inbox_prefix=self._inbox.encode()
+        )
+
+    @property
+    def _inbox(self) -> str:
+        return f"_INBOX.{self._service}"
+
+    def _jetstream(self) -> JetStreamContext:
+        return self._require_connection().jetstream(timeout=3)
+
+    def _require_connection(self) -> Client:
+        if self._client is None or not self._client.is_connected:
+            raise TransientError("the bus is not connected")
+        return self._client
+
+    async def _log_error(self, error: Exception) -> None:
+        # A publish that the server denies shows only here; the caller sees a timeout.
+        _log.warning("bus error", error=repr(error))

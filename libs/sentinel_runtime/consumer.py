@@ -1,0 +1,171 @@
+"""The one consumer: it acknowledges after the commit, waits out outages, quarantines the rest."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import nats.errors
+import structlog
+from nats.aio.msg import Msg
+from nats.js import JetStreamContext
+from prometheus_client import Counter, Gauge
+from pydantic import BaseModel, ValidationError
+
+from sentinel_contracts import subjects
+
+from .bus import ACK_WAIT_SECONDS, Bus
+from .crash_points import Point, reach
+from .errors import TransientError, describe
+from .quarantine import quarantined
+
+_MESSAGES = Counter("sentinel_messages", "Messages consumed, by outcome.", ["subject", "outcome"])
+_BACKLOG = Gauge("sentinel_queue_messages", "Messages waiting on the bus.", ["subject"])
+
+_DELIVERIES = 5
+_RETRY_SECONDS = 1.0
+_CHECK_SECONDS = 2.0
+_BUS_ERRORS = (nats.errors.Error, TimeoutError, TransientError)
+
+_log = structlog.get_logger()
+
+T = TypeVar("T")
+M = TypeVar("M", bound=BaseModel)
+
+
+class InvalidMessageError(Exception):
+    """No retry can help. The message goes to quarantine with this reason."""
+
+
+@dataclass(frozen=True)
+class Envelope:
+    subject: str
+    body: bytes
+    headers: Mapping[str, str]
+
+
+def as_model(model: type[M]) -> Callable[[Envelope], M]:
+    def decode(envelope: Envelope) -> M:
+        try:
+            return model.model_validate_json(envelope.body)
+        except ValidationError as error:
+            raise InvalidMessageError(describe(error)) from None
+
+    return decode
+
+
+@dataclass
+class Consumer(Generic[T]):
+    """Delivery is at least once and in any order, so `handle` must be idempotent."""
+
+    bus: Bus
+    subject: str
+    decode: Callable[[Envelope], T]
+    handle: Callable[[list[T]], Awaitable[None]]
+    batch: int = 1
+    workers: int = 1
+    ready: bool = False
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            provisioned = asyncio.Event()
+            group.create_task(self._keep_provisioned(provisioned))
+            await provisioned.wait()
+            for _ in range(self.workers):
+                group.create_task(self._work())
+
+    async def _keep_provisioned(self, provisioned: asyncio.Event) -> None:
+        # A deleted stream or durable stops delivery without any error.
+        while True:
+            try:
+                if not self.ready:
+                    await self.bus.provision(self.subject)
+                _BACKLOG.labels(self.subject).set(await self.bus.backlog(self.subject))
+                self.ready = True
+                provisioned.set()
+            except _BUS_ERRORS as error:
+                self.ready = False
+                _log.warning("not consuming", subject=self.subject, error=repr(error))
+            await asyncio.sleep(_CHECK_SECONDS if self.ready else _RETRY_SECONDS / 2)
+
+    async def _work(self) -> None:
+        subscription = None
+        while True:
+            try:
+                subscription = subscription or await self.bus.subscribe(self.subject)
+                messages = await self._fetch(subscription)
+            except TimeoutError:
+                continue
+            except _BUS_ERRORS:
+                await asyncio.sleep(_RETRY_SECONDS)
+                continue
+            in_hand = asyncio.create_task(self._process(messages))
+            try:
+                await asyncio.shield(in_hand)
+            except asyncio.CancelledError:
+                await in_hand
+                raise
+
+    async def _fetch(self, subscription: JetStreamContext.PullSubscription) -> list[Msg]:
+        # Asking for a full batch would wait out the timeout, so ask only for what is there.
+        messages = await subscription.fetch(1, timeout=ACK_WAIT_SECONDS / 2)
+        if more := min(self.batch - 1, messages[0].metadata.num_pending):
+            with suppress(*_BUS_ERRORS):
+                messages += await subscription.fetch(more, timeout=0.1)
+        return messages
+
+    async def _process(self, messages: list[Msg]) -> None:
+        heartbeat = asyncio.create_task(self._heartbeat(messages))
+        try:
+            valid = []
+            for message in messages:
+                try:
+                    envelope = Envelope(message.subject, message.data, message.headers or {})
+                    valid.append((message, self.decode(envelope)))
+                except Exception as error:
+                    await self._failed(message, error)
+            if valid:
+                await self._deliver(valid)
+        except _BUS_ERRORS as error:
+            _log.warning("will be delivered again", subject=self.subject, error=repr(error))
+        finally:
+            heartbeat.cancel()
+
+    async def _deliver(self, items: list[tuple[Msg, T]]) -> None:
+        try:
+            await self.handle([item for _, item in items])
+        except Exception as error:
+            alone = len(items) == 1 or isinstance(error, TransientError)
+            for message, item in items:
+                # One bad message must not hold back its neighbours.
+                await (self._failed(message, error) if alone else self._deliver([(message, item)]))
+            return
+        reach(Point.BEFORE_ACK)
+        for message, _ in items:
+            await message.ack()
+        _MESSAGES.labels(self.subject, "handled").inc(len(items))
+
+    async def _failed(self, message: Msg, error: Exception) -> None:
+        invalid = isinstance(error, InvalidMessageError)
+        if not invalid and not isinstance(error, TransientError):
+            _log.error("handler failed", subject=self.subject, exc_info=error)
+            invalid = message.metadata.num_delivered >= _DELIVERIES
+        if not invalid:
+            _MESSAGES.labels(self.subject, "retried").inc()
+            await message.nak(delay=_RETRY_SECONDS)
+            return
+        if self.subject != subjects.QUARANTINE:
+            environment = (message.headers or {}).get(subjects.ENVIRONMENT_HEADER)
+            kept = quarantined(message.subject, message.data, str(error), environment)
+            await self.bus.publish(subjects.QUARANTINE, kept.model_dump_json().encode(), kept.id)
+        _MESSAGES.labels(self.subject, "quarantined").inc()
+        await message.ack()
+
+    async def _heartbeat(self, messages: list[Msg]) -> None:
+        while True:
+            await asyncio.sleep(ACK_WAIT_SECONDS / 3)
+            with suppress(*_BUS_ERRORS):
+                for message in messages:
+                    if not message.is_acked:
+                        await message.in_progress()

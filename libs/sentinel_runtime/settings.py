@@ -1,0 +1,117 @@
+"""Configuration: one YAML file, overridden by `SENTINEL_*` variables."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, ValidationError
+from pydantic_settings import (
+    BaseSettings,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
+
+from sentinel_contracts.base import Environment, Strict
+from sentinel_contracts.policy import Policy
+
+from . import yaml_file
+from .errors import UserError
+from .secret import Secret
+from .sources import Sources
+
+DEFAULT_FILE = Path("sentinel.yaml")
+DEFAULT_PORT = 8470
+
+
+class Listen(Strict):
+    host: str = Field("127.0.0.1", description="The address of this service's HTTP server.")
+    port: int | None = Field(
+        None, ge=1, le=65_535, description="Defaults to 8470 to 8474, by service."
+    )
+
+
+class BusSettings(Strict):
+    url: str = Field("nats://127.0.0.1:4222", description="Separate several with commas.")
+    user: str | None = None
+    password: Secret | None = None
+    ca_file: Path | None = Field(None, description="Turns on TLS, trusting this authority.")
+    replicas: int = Field(1, ge=1, le=5, description="Of each stream.")
+    stream_bytes: int = Field(256 * 2**20, ge=2**20, description="A full stream refuses more.")
+
+
+class StoreSettings(Strict):
+    url: str = Field(
+        "sqlite:///sentinel.db", description="`sqlite:///PATH` or `postgresql://USER@HOST/NAME`."
+    )
+    password: Secret | None = None
+
+
+class RedisSettings(Strict):
+    url: str = Field(description="Shares rate limits between replicas.")
+    password: Secret | None = None
+
+
+class ReplaySettings(Strict):
+    url: str = Field(description="Every tool call goes to this replay-env, and none goes live.")
+    token: Secret
+    data_dir: Path | None = Field(None, description="Where replay-env keeps its worlds.")
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="SENTINEL_", env_nested_delimiter="__", extra="forbid", frozen=True
+    )
+
+    environments: dict[Environment, Sources] = Field({}, description="The live systems.")
+    default_environment: Environment = Field("production", description="For alerts that name none.")
+    policy: Policy = Field(default_factory=Policy)
+    runbooks: list[Path] = Field([], description="Your own files or folders; they come first.")
+    read_only: bool = Field(False, description="Recommend, but request and send nothing.")
+    alert_secrets: dict[Literal["grafana", "pagerduty"], Secret] = Field(
+        {}, description="A source listed here must sign its webhooks, and needs no token."
+    )
+    slo_poll_seconds: float = Field(30, ge=0.1)
+    audit_keys: list[Secret] = Field([], description="The first signs; all verify.")
+
+    listen: Listen = Field(default_factory=Listen)
+    bus: BusSettings = Field(default_factory=BusSettings)
+    store: StoreSettings = Field(default_factory=StoreSettings)
+    redis: RedisSettings | None = None
+    replay: ReplaySettings | None = None
+    workers: int = Field(8, ge=1, le=256, description="Jobs or orders at once, in each process.")
+    nats_server: Path | None = Field(None, description="The program that local mode runs.")
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+
+def find_file(given: Path | None = None) -> Path | None:
+    """The file given, else `SENTINEL_CONFIG`, else `sentinel.yaml` here if there is one."""
+    named = given or os.environ.get("SENTINEL_CONFIG")
+    return Path(named) if named else DEFAULT_FILE if DEFAULT_FILE.exists() else None
+
+
+def load_settings(path: Path | None) -> Settings:
+    try:
+        if path is None:
+            return Settings()
+        return yaml_file.load(path, Settings, _with_overrides)
+    except ValidationError as error:
+        raise UserError(yaml_file.explain(error, Settings, "SENTINEL_* variables", {})) from None
+    except SettingsError as error:
+        raise UserError(f"A SENTINEL_* variable should hold JSON: {error}.") from None
+
+
+def _with_overrides(data: dict[str, object]) -> Settings:
+    # `Settings` reads keywords that start with an underscore as options of its own.
+    given = {key.replace("_", " _", 1) if key[:1] == "_" else key: v for key, v in data.items()}
+    return Settings(**{key: v for key, v in given.items() if v is not None})  # type: ignore[arg-type]

@@ -1,0 +1,1 @@
+"""The Investigation Store, on SQLite or PostgreSQL."""

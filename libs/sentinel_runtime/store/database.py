@@ -1,0 +1,108 @@
+"""Connections and transactions."""
+
+import asyncio
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any, TypeVar
+
+from sqlalchemy import Connection, Insert, Table, create_engine, event, exc, make_url, select
+from sqlalchemy.dialects import postgresql, sqlite
+
+from ..crash_points import Point, reach
+from ..errors import TransientError, UserError
+from ..settings import StoreSettings
+
+_ATTEMPTS = 8
+_LOST_A_RACE = ("40001", "40P01")
+
+T = TypeVar("T")
+
+
+class Store:
+    def __init__(self, settings: StoreSettings) -> None:
+        try:
+            url = make_url(settings.url.replace("postgres://", "postgresql://", 1))
+        except (exc.ArgumentError, ValueError):
+            raise UserError("store.url is not a database URL.") from None
+        if url.get_backend_name() not in ("sqlite", "postgresql"):
+            raise UserError("store.url must start with sqlite:// or postgresql://.")
+        self.is_sqlite = url.get_backend_name() == "sqlite"
+        options: dict[str, Any] = {"timeout": 10}
+        if not self.is_sqlite:
+            password = settings.password.read() if settings.password else url.password
+            url = url.set(drivername="postgresql+psycopg", password=password)
+            # A paused process must not hold an Investigation's lock for ever.
+            idle = "-c idle_in_transaction_session_timeout=15s"
+            options = {"connect_timeout": 5, "options": idle}
+        self.engine = create_engine(url, connect_args=options, hide_parameters=True, pool_size=8)
+        # Threads queue here, since SQLite's own wait for its one writer sleeps and polls.
+        self._writer: AbstractContextManager[object] = nullcontext()
+        if self.is_sqlite:
+            self._writer = threading.Lock()
+            event.listen(self.engine, "connect", _prepare_sqlite)
+
+    async def transact(self, work: Callable[[Connection], T]) -> T:
+        return await asyncio.to_thread(self.transact_now, work)
+
+    async def read(self, work: Callable[[Connection], T]) -> T:
+        return await asyncio.to_thread(self.read_now, work)
+
+    def transact_now(self, work: Callable[[Connection], T]) -> T:
+        """Runs `work` again if it loses a race, so it must have no effect outside the store."""
+        attempt = 1
+        while True:
+            try:
+                with self._writer, self._connection() as connection:
+                    if self.is_sqlite:
+                        connection.exec_driver_sql("BEGIN IMMEDIATE")
+                    result = work(connection)
+                    reach(Point.BEFORE_COMMIT)
+                    connection.commit()
+                    return result
+            except exc.DBAPIError as error:
+                if attempt == _ATTEMPTS or not _lost_a_race(error):
+                    raise
+                attempt += 1
+
+    def read_now(self, work: Callable[[Connection], T]) -> T:
+        with self._connection() as connection:
+            return work(connection)
+
+    async def check(self) -> None:
+        await self.read(lambda connection: connection.scalar(select(1)))
+
+    async def close(self) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def _connection(self) -> Iterator[Connection]:
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except exc.TimeoutError as error:
+            raise TransientError("the store is busy") from error
+        except exc.DBAPIError as error:
+            down = error.connection_invalidated or isinstance(error, exc.OperationalError)
+            if down and not _lost_a_race(error):
+                raise TransientError(f"the store does not answer: {error.orig}") from error
+            raise
+
+
+def insert_new(connection: Connection, table: Table) -> Insert:
+    """An insert that leaves out the rows whose keys are already there."""
+    if connection.dialect.name == "sqlite":
+        return sqlite.insert(table).on_conflict_do_nothing()
+    return postgresql.insert(table).on_conflict_do_nothing()
+
+
+def _lost_a_race(error: exc.DBAPIError) -> bool:
+    state = getattr(error.orig, "sqlstate", None)
+    return isinstance(error, exc.IntegrityError) or state in _LOST_A_RACE
+
+
+def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    connection.isolation_level = None
+    connection.execute("PRAGMA journal_mode=WAL")
+    connection.execute("PRAGMA synchronous=FULL")
