@@ -111,6 +111,7 @@ class InvestigationSummary(Model):
 
 class Investigation(InvestigationSummary):
     incident_id: str | None = Field(None, description="In the Incident System of Record.")
+    cancelled: bool = False
     alerts: list[Alert] = Field([], description="The first 50. The record has them all.")
     triage: TriageSummary | None = None
     jobs: list[IssuedJob] = Field([], description="Of the latest round of investigation.")

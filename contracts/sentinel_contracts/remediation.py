@@ -206,6 +206,30 @@ class StandingApproval(Model):
         return {request: at for request, at in self.uses.items() if now - at < timedelta(hours=1)}
 
 
+class VerificationState(StrEnum):
+    MEASURING = auto()
+    RECOVERED = auto()
+    NOT_RECOVERED = auto()
+
+
+class Verification(Model):
+    """The measurement of one Recovery. Its times are the environment's."""
+
+    id: str
+    investigation_id: str
+    environment: Environment
+    operation_id: str | None = None
+    recovery: Recovery
+    state: VerificationState = VerificationState.MEASURING
+    detail: str = ""
+    started_at: Time | None = None
+    healthy_since: Time | None = None
+    checked_at: Time | None = None
+    restarts: int = Field(0, description="Times that the period began again.")
+    latest: dict[str, float] = {}
+    citations: list[str] = []
+
+
 class OperationState(StrEnum):
     ORDERED = auto()
     DISPATCHED = auto()
@@ -238,29 +262,23 @@ class Operation(Model):
     unknown_at: Time | None = None
     finished_at: Time | None = None
 
+    def finished(self, result: RemediationResult, detail: str, at: datetime) -> Self:
+        outcome = {"result": result, "detail": detail, "finished_at": at, "needs_person": False}
+        return self.model_copy(update={"state": OperationState.FINISHED, **outcome})
 
-class VerificationState(StrEnum):
-    MEASURING = auto()
-    RECOVERED = auto()
-    NOT_RECOVERED = auto()
-
-
-class Verification(Model):
-    """The measurement of one Recovery. Its times are the environment's."""
-
-    id: str
-    investigation_id: str
-    environment: Environment
-    operation_id: str | None = None
-    recovery: Recovery
-    state: VerificationState = VerificationState.MEASURING
-    detail: str = ""
-    started_at: Time | None = None
-    healthy_since: Time | None = None
-    checked_at: Time | None = None
-    restarts: int = Field(0, description="Times that the period began again.")
-    latest: dict[str, float] = {}
-    citations: list[str] = []
+    @property
+    def verification(self) -> Verification | None:
+        """What must be measured, now that the target is as the Action asked."""
+        in_place = self.result in (RemediationResult.EXECUTED, RemediationResult.SKIPPED)
+        if not in_place or self.action.recovery is None:
+            return None
+        return Verification(
+            id=f"{self.id}-v",
+            investigation_id=self.investigation_id,
+            environment=self.action.environment,
+            operation_id=self.id,
+            recovery=self.action.recovery,
+        )
 
 
 class Order(Model):

@@ -1,0 +1,104 @@
+"""Alerts open a Watch, and policy or a person makes it an Incident."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from sentinel_contracts.alerts import Alert
+from sentinel_contracts.api import Promote
+from sentinel_contracts.digest import derive_id
+from sentinel_contracts.investigation import Kind
+from sentinel_contracts.records import RecordKind
+
+from .state import State
+from .turn import SENTINEL, Turn
+
+_LISTED = 50
+_SKEW = timedelta(minutes=5)
+_BETWEEN_ROUNDS = timedelta(minutes=1)
+
+
+def opened_by(alert: Alert, now: datetime) -> State:
+    title = alert.summary.partition("\n")[0].strip() or alert.name
+    return State(
+        id=derive_id("inv", alert.episode),
+        environment=alert.environment,
+        title=title[:200],
+        service=alert.service,
+        severity=alert.severity,
+        opened_at=now,
+        updated_at=now,
+    )
+
+
+def change(turn: Turn, alerts: Sequence[Alert]) -> None:
+    for alert in alerts:
+        (_fire if alert.firing else _end)(turn, alert)
+
+
+def promote(turn: Turn, caller: str, command: Promote) -> None:
+    turn.require_active()
+    if turn.state.kind is Kind.WATCH:
+        declare(turn, command.reason or "confirmed by a person", caller)
+        turn.state.queued = True
+
+
+def declare(turn: Turn, reason: str, actor: str = SENTINEL) -> None:
+    """Watch Promotion."""
+    turn.state.kind = Kind.INCIDENT
+    turn.time("seconds_to_declaration")
+    summary = f"Treated as an Incident: {reason}"
+    turn.record(RecordKind.DECISION, summary, actor=actor, detail={"promoted": True})
+
+
+def _fire(turn: Turn, alert: Alert) -> None:
+    state = turn.state
+    state.alert_count += 1
+    state.firing_count += 1
+    state.news_at = turn.now
+    state.wants_verification = False
+    if len(state.alerts) < _LISTED:
+        state.alerts.append(alert)
+    summary = f"{_named(alert)} fired ({alert.severity})"
+    if (ahead := alert.started_at - turn.now) > _SKEW:
+        summary += f"; its start is {ahead.total_seconds():,.0f} s ahead of SENTINEL's clock"
+    _record(turn, alert, summary, alert.started_at)
+
+    state.severity = min(state.severity, alert.severity, key=lambda severity: severity.rank)
+    if state.kind is Kind.WATCH and alert.severity in turn.policy.incident_severities:
+        declare(turn, f"policy recognises {alert.severity} alerts")
+        state.queued = True
+    elif state.round_began_at and not state.outstanding and not state.reinvestigate_at:
+        state.reinvestigate_at = state.round_began_at + _BETWEEN_ROUNDS
+
+
+def _end(turn: Turn, alert: Alert) -> None:
+    state = turn.state
+    state.firing_count = max(0, state.firing_count - 1)
+    ended = {"firing": False, "ended_at": alert.ended_at or turn.now}
+    state.alerts = [
+        listed.model_copy(update=ended) if _same(listed, alert) else listed
+        for listed in state.alerts
+    ]
+    _record(turn, alert, f"{_named(alert)} ended", alert.ended_at)
+    # The end of an alert is a reason to measure recovery, and no proof of it.
+    state.wants_verification = state.firing_count == 0
+
+
+def _same(one: Alert, other: Alert) -> bool:
+    identity = (one.source, one.fingerprint, one.started_at)
+    return identity == (other.source, other.fingerprint, other.started_at)
+
+
+def _named(alert: Alert) -> str:
+    return f"{alert.name} on {alert.service}" if alert.service else alert.name
+
+
+def _record(turn: Turn, alert: Alert, summary: str, at: datetime | None) -> None:
+    turn.record(
+        RecordKind.ALERT,
+        summary,
+        actor=alert.source,
+        subject=alert.episode,
+        event_time=at,
+        detail=alert,
+    )

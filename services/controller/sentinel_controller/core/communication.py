@@ -1,0 +1,187 @@
+"""Status updates, built from a named snapshot. Anything said outside the team needs approval."""
+
+import re
+from datetime import datetime, timedelta
+from typing import Any, Literal
+
+from sentinel_contracts.api import DeclareIncident, DraftUpdate, RequestSilence
+from sentinel_contracts.command import StatusUpdate
+from sentinel_contracts.digest import derive_id
+from sentinel_contracts.investigation import Activity, Kind, Status
+from sentinel_contracts.records import RecordKind
+from sentinel_contracts.remediation import Action, ApprovalRequest, Recommendation
+from sentinel_contracts.tools import comms
+from sentinel_contracts.tools.contract import ToolContract
+
+from . import approvals, eta, situation
+from .inputs import RefusedError
+from .state import State
+from .turn import SENTINEL, Turn
+
+_KEPT = 20
+_BURST, _BURST_WINDOW = 6, timedelta(minutes=10)
+_PASSING = (Activity.QUEUED, Activity.INVESTIGATING, Activity.EXECUTING)
+_EXTERNAL_PROGRESS = {
+    Status.MITIGATING: "We are applying a mitigation.",
+    Status.MONITORING: "We are monitoring recovery.",
+    Status.RESOLVED: "Service has recovered.",
+    Status.REVIEW: "Service has recovered.",
+}
+
+
+def update_due_at(state: State) -> datetime | None:
+    """The team hears of each change of substance, at a bounded rate, and of none in passing."""
+    if state.activity in _PASSING:
+        return None
+    if _substance(state) == state.update_key:
+        return state.next_update_at
+    recent = state.updates_sent_at
+    return recent[0] + _BURST_WINDOW if len(recent) == _BURST else state.updated_at
+
+
+def update_team(turn: Turn) -> None:
+    state = turn.state
+    due = update_due_at(state)
+    if due is None or turn.now < due:
+        return
+    state.update_key = _substance(state)
+    state.updates_sent_at = [*state.updates_sent_at, turn.now][-_BURST:]
+    state.next_update_at = _next_update(turn)
+    update = _build(turn, "internal")
+    label = "Watch" if state.kind is Kind.WATCH else f"Incident, {state.severity}"
+    standing = f"closed: {state.closed_because}" if state.closed_because else state.status
+    confidence = f" ({state.diagnosis.confidence} confidence)" if state.diagnosis else ""
+    lines = [
+        f"[{label}] {state.title} ({standing})",
+        f"Impact: {update.confirmed_impact}",
+        f"Cause: {state.finding}{confidence}" if state.finding else "",
+        *(f"Action: {action}" for action in update.actions[-2:]),
+        f"Evidence Gaps: {len(state.evidence_gaps)}" if state.evidence_gaps else "",
+        f"Security findings: {len(state.security_findings)}" if state.security_findings else "",
+        state.next_step,
+        _promise(update),
+    ]
+    text = "\n".join(filter(None, lines))
+    _keep(turn, update.model_copy(update={"text": text}), SENTINEL)
+    turn.send(comms.POST_INTERNAL_UPDATE, "thread", text=text)
+    if state.incident_id:
+        turn.send(comms.ADD_INCIDENT_ACTIVITY, "note", incident_id=state.incident_id, text=text)
+
+
+def draft_external(turn: Turn, caller: str, command: DraftUpdate) -> None:
+    require_external(turn)
+    update = _build(turn, "external")
+    text, removed = eta.without_estimates(command.text or _external_text(turn.state, update))
+    if any(asked.action.parameters.get("text") == text for asked in turn.state.pending):
+        return
+    turn.count("unsupported_claims", len(removed))
+    asked = propose(turn, comms.PUBLISH_EXTERNAL_UPDATE, "Publish an external update", text=text)
+    changes = {"text": text, "removed": removed, "request_id": asked.id}
+    _keep(turn, update.model_copy(update=changes), caller)
+
+
+def request_silence(turn: Turn, caller: str, command: RequestSilence) -> None:
+    turn.require_active()
+    turn.require_incident("silence")
+    alert = next((alert for alert in turn.state.alerts if alert.firing), None)
+    if alert is None:
+        raise RefusedError("conflict", "No alert is firing.")
+    propose(
+        turn,
+        comms.SILENCE_ALERT,
+        f"Silence {alert.name} for {command.minutes} minutes",
+        matchers={"alertname": alert.name, **alert.labels},
+        duration_seconds=command.minutes * 60,
+        comment=f"{caller}: {command.reason}",
+    )
+
+
+def declare_incident(turn: Turn, _: str, __: DeclareIncident) -> None:
+    state = turn.state
+    turn.require_active()
+    require_external(turn)
+    if state.incident_id:
+        raise RefusedError("conflict", f"The Incident is already declared as {state.incident_id}.")
+    propose(
+        turn,
+        comms.CREATE_INCIDENT,
+        "Declare the Incident in the Incident System of Record",
+        title=state.title,
+        severity=state.severity,
+        component=f"service/{state.service}" if state.service else None,
+    )
+
+
+def require_external(turn: Turn) -> None:
+    turn.require_incident("External Communication")
+
+
+def propose(
+    turn: Turn, contract: ToolContract[Any, Any], summary: str, **parameters: Any
+) -> ApprovalRequest:
+    state = turn.state
+    require_external(turn)
+    if turn.rules.read_only or state.cancelled:
+        why = "The Investigation was cancelled" if state.cancelled else "SENTINEL is read-only"
+        raise RefusedError("conflict", f"{why}, so nothing can be sent.")
+    typed = contract.input(operation_id="", investigation_id=state.id, **parameters)
+    action = Action(
+        tool=contract.name,
+        parameters=typed.model_dump(mode="json", exclude={"operation_id", "attempt"}),
+        environment=state.environment,
+    )
+    recommendation = Recommendation(
+        id=derive_id("rec", state.id, action), purpose="communication", summary=summary, action=action
+    )
+    return approvals.request(turn, recommendation)
+
+
+def _substance(state: State) -> str:
+    found = state.diagnosis
+    cause = (found.component, found.cause, found.confidence) if found else None
+    results = [op.result for op in state.operations if op.action.component]
+    return derive_id("u", state.kind, state.activity, state.commander, cause, results)
+
+
+def _next_update(turn: Turn) -> datetime | None:
+    ongoing = turn.state.active and turn.state.kind is Kind.INCIDENT
+    return turn.now + timedelta(seconds=turn.policy.update_seconds) if ongoing else None
+
+
+def _build(turn: Turn, audience: Literal["internal", "external"]) -> StatusUpdate:
+    snapshot = situation.snapshot(turn)
+    now = snapshot.situation
+    waiting = [f"{summary}: awaiting approval" for summary in now.pending_approvals.values()]
+    return StatusUpdate(
+        id=f"{turn.state.id}-u{turn.state.update_count + 1}",
+        audience=audience,
+        snapshot_id=snapshot.id,
+        confirmed_impact=now.impact,
+        facts=list(now.confirmed_facts.values())[:3],
+        actions=[*now.operations.values(), *waiting],
+        unknowns=[*now.open_questions, *now.evidence_gaps][:5],
+        next_update_at=_next_update(turn),
+        text="",
+        generated_at=turn.now,
+    )
+
+
+def _external_text(state: State, update: StatusUpdate) -> str:
+    """It names no cause, version or person: those are the team's to disclose."""
+    progress = _EXTERNAL_PROGRESS.get(state.status, "We are investigating.")
+    subject = re.sub(r"[-_]+", " ", state.service) if state.service else "our service"
+    opening = f"Some requests to {subject} {'are' if state.active else 'were'} affected."
+    unknown = eta.UNKNOWN if state.active else ""
+    return " ".join(filter(None, (opening, progress, unknown, _promise(update))))
+
+
+def _promise(update: StatusUpdate) -> str:
+    return f"Next update by {update.next_update_at:%H:%M} UTC." if update.next_update_at else ""
+
+
+def _keep(turn: Turn, update: StatusUpdate, actor: str) -> None:
+    state = turn.state
+    state.update_count += 1
+    state.status_updates = [*state.status_updates, update][-_KEPT:]
+    summary = f"{update.audience.capitalize()} update from snapshot {update.snapshot_id}"
+    turn.record(RecordKind.UPDATE, summary, actor=actor, subject=update.id, detail=update)

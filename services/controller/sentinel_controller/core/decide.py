@@ -1,0 +1,152 @@
+"""The one entry to the core."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+from sentinel_contracts import api
+from sentinel_contracts.command import Role
+from sentinel_contracts.investigation import Activity
+from sentinel_contracts.jobs import Report
+from sentinel_contracts.records import RecordKind
+
+from . import (
+    alerts,
+    approvals,
+    communication,
+    diagnosis,
+    ending,
+    execution,
+    phases,
+    proposals,
+    roles,
+    situation,
+)
+from .inputs import (
+    Admitted,
+    AlertsChanged,
+    Answered,
+    Asked,
+    Input,
+    Recalled,
+    RefusedError,
+    StandingAnswer,
+    Woken,
+)
+from .state import Rules, State
+from .turn import Turn
+
+_HANDLERS: dict[type[api.Command], Callable[[Turn, str, Any], None]] = {
+    api.Promote: alerts.promote,
+    api.Cancel: ending.cancel,
+    api.Reinvestigate: phases.reinvestigate,
+    api.VerifyRecovery: execution.ask_to_verify,
+    api.Settle: execution.settle,
+    api.Observe: diagnosis.observe,
+    api.AcknowledgeHandoff: roles.acknowledge_handoff,
+    api.DraftUpdate: communication.draft_external,
+    api.RequestSilence: communication.request_silence,
+    api.DeclareIncident: communication.declare_incident,
+    api.AcceptItem: ending.accept_item,
+    api.CloseItem: ending.close_item,
+}
+_FOR_APPROVERS = (api.Settle, api.Review)
+
+
+def decide(state: State, given: Input, now: datetime, rules: Rules) -> Turn:
+    """`state` is left as it was. A refused input changes nothing but the record of its refusal."""
+    turn = _begin(state, now, rules)
+    try:
+        _apply(turn, given)
+    except RefusedError as refusal:
+        turn = _begin(state, now, rules)
+        turn.refusal = refusal
+        _record_refusal(turn, given, refusal)
+    _advance(turn)
+    turn.wake_at = _next_wake(turn.state)
+    return turn
+
+
+def _begin(state: State, now: datetime, rules: Rules) -> Turn:
+    turn = Turn(state.copied(), now, rules)
+    turn.state.updated_at = now
+    # Deadlines come before the input, so that a late sweep extends nothing.
+    approvals.lapse(turn)
+    return turn
+
+
+def _apply(turn: Turn, given: Input) -> None:
+    match given:
+        case AlertsChanged():
+            alerts.change(turn, given.alerts)
+        case Admitted():
+            phases.begin_round(turn)
+        case Report():
+            phases.take_report(turn, given)
+        case Woken():
+            execution.follow(turn, given.operations, given.verifications)
+        case Recalled():
+            turn.state.precedents = list(given.precedents)
+        case Answered():
+            approvals.answer(turn, given)
+        case StandingAnswer():
+            approvals.answer_standing(turn, given)
+        case Asked():
+            _ask(turn, given)
+
+
+def _ask(turn: Turn, asked: Asked) -> None:
+    caller, command = asked.caller, asked.command
+    needed = Role.APPROVER if isinstance(command, _FOR_APPROVERS) else Role.RESPONDER
+    if not caller.role.includes(needed):
+        raise RefusedError("forbidden", f"This needs the {needed} role.")
+    match command:
+        case api.Assign():
+            roles.assign(turn, caller, command)
+        case api.OfferHandoff():
+            roles.offer_handoff(turn, caller, command)
+        case api.Review():
+            ending.review(turn, caller.name, command, asked.records)
+        case _:
+            _HANDLERS[type(command)](turn, caller.name, command)
+    turn.state.news_at = turn.now
+
+
+def _record_refusal(turn: Turn, given: Input, refusal: RefusedError) -> None:
+    if isinstance(given, Answered) and given.approved and refusal.kind != "not_found":
+        asked = turn.state.request(given.request_id)
+        if refusal.kind == "forbidden" or (asked and asked.digest != given.answer.digest):
+            turn.count("approval_bypass_attempts")
+        summary = f"An approval was refused. {refusal}"
+        turn.record(RecordKind.REFUSAL, summary, actor=given.caller.name, subject=given.request_id)
+
+
+def _advance(turn: Turn) -> None:
+    """Does whatever the state now calls for, whichever input brought it there."""
+    state = turn.state
+    if state.active:
+        phases.chase_jobs(turn)
+        phases.advance(turn)
+    approvals.void_stale(turn)
+    if state.active:
+        proposals.advance(turn)
+        execution.advance(turn)
+    if state.active:
+        ending.close_if_forgotten(turn)
+    state.activity, state.next_step = situation.activity(state)
+    changed = {record.kind for record in turn.records} - {RecordKind.ALERT, RecordKind.REFUSAL}
+    if changed and state.activity not in (Activity.QUEUED, Activity.INVESTIGATING):
+        situation.snapshot(turn)
+    communication.update_team(turn)
+
+
+def _next_wake(state: State) -> datetime | None:
+    times = [
+        *(job.deadline for job in state.outstanding),
+        *map(approvals.next_nudge, state.pending),
+        state.reinvestigate_at,
+        communication.update_due_at(state),
+    ]
+    if state.activity is Activity.WATCHING and not (state.pending or state.unfinished):
+        times.append(ending.forgotten_at(state))
+    return min(filter(None, times), default=None)

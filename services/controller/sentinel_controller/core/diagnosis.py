@@ -1,0 +1,180 @@
+"""Correlation and Diagnosis: from every report and what people saw to one conclusion."""
+
+from sentinel_contracts.api import Observe
+from sentinel_contracts.digest import derive_id
+from sentinel_contracts.evidence import (
+    Confidence,
+    Diagnosis,
+    Evidence,
+    EvidenceKind,
+    Hypothesis,
+    Phase,
+    Reconciliation,
+    Speciality,
+)
+from sentinel_contracts.jobs import Report
+from sentinel_contracts.records import RecordKind
+from sentinel_reasoning.reconcile import reconcile
+
+from .inputs import RefusedError
+from .state import Challenge, State
+from .turn import Turn
+
+_OBSERVATIONS = 500
+
+
+def conclude(turn: Turn) -> None:
+    state = turn.state
+    turn.enter(Phase.CORRELATION)
+    outcome = _reconcile(state)
+    state.hypotheses, state.candidates = outcome.hypotheses, outcome.candidates
+    state.conflicts = outcome.conflicts
+    for hypothesis in outcome.hypotheses:
+        lost = f" Rejected: {hypothesis.rejected_because}" if hypothesis.rejected_because else ""
+        cited = [*hypothesis.supporting, *hypothesis.contradicting]
+        summary = hypothesis.summary + lost
+        turn.revise(RecordKind.HYPOTHESIS, hypothesis.id, summary, evidence=cited, detail=hypothesis)
+
+    turn.enter(Phase.DIAGNOSIS)
+    found = _doubted(state, outcome.diagnosis)
+    # A fresh sample of the same facts must not void an approval, so the standing Diagnosis stays.
+    if _substance(found) != _substance(state.diagnosis):
+        state.diagnosis, state.precedents = found, []
+    found = state.diagnosis
+    state.finding = found.summary if found else f"Insufficient Confidence. {outcome.reason}"
+    turn.revise(
+        RecordKind.INTERPRETATION,
+        "diagnosis",
+        f"{found.summary} ({found.confidence} confidence)" if found else state.finding,
+        evidence=[*found.supporting, *found.contradicting] if found else [],
+        detail=found,
+    )
+    _keep_current_evidence(state)
+    state.wants_proposal = state.active
+
+
+def observe(turn: Turn, caller: str, command: Observe) -> None:
+    state = turn.state
+    challenged = next((h for h in state.hypotheses if h.id == command.challenges), None)
+    if command.challenges and challenged is None:
+        raise RefusedError("not_found", f"There is no hypothesis {command.challenges}.")
+    if command.rules_out and challenged is None:
+        raise RefusedError("conflict", "Name the hypothesis that this rules out.")
+    if command.supersedes and command.supersedes not in {e.id for e in state.observations}:
+        raise RefusedError("not_found", f"No person made an observation {command.supersedes}.")
+    if len(state.observations) >= _OBSERVATIONS:
+        raise RefusedError("conflict", f"An Investigation holds {_OBSERVATIONS} observations.")
+
+    about = command.component or (challenged.component if challenged else None)
+    evidence = Evidence(
+        id=derive_id("ev", state.id, caller, command),
+        component=about or next(iter(state.candidates), f"service/{state.service or 'unknown'}"),
+        kind=EvidenceKind.PERSON,
+        speciality=Speciality.RELIABILITY,
+        claim=f"{caller} observed: {command.text}",
+        citations=[],
+        start=command.happened_at,
+        observed_at=turn.now,
+    )
+    if any(known.id == evidence.id for known in state.observations):
+        return
+    record = turn.record(
+        RecordKind.OBSERVATION,
+        evidence.claim,
+        actor=caller,
+        subject=evidence.id,
+        event_time=command.happened_at,
+        supersedes=state.recorded[command.supersedes][0] if command.supersedes else None,
+        detail=evidence,
+    )
+    state.recorded[evidence.id] = (record.id, "")
+    state.observations = [e for e in state.observations if e.id != command.supersedes] + [evidence]
+    state.evidence.append(evidence)
+    state.news_at = turn.now
+
+    before = state.challenges
+    state.challenges = [c for c in before if c.evidence_id != command.supersedes]
+    if challenged:
+        state.challenges.append(
+            Challenge(
+                hypothesis_id=challenged.id,
+                evidence_id=evidence.id,
+                rules_out=command.rules_out,
+                by=caller,
+            )
+        )
+    if state.challenges == before:
+        return
+    if state.phase in (Phase.TRIAGE, Phase.EVIDENCE_COLLECTION):
+        # The round in progress will weigh it; the standing Diagnosis must show it meanwhile.
+        state.diagnosis = _contradicted(state.diagnosis, challenged, evidence.id)
+    else:
+        conclude(turn)
+
+
+def _reconcile(state: State) -> Reconciliation:
+    if state.triage is None or not state.reports:
+        reason = "Triage could not be completed."
+        return Reconciliation(diagnosis=None, reason=reason, hypotheses=[], candidates=[])
+    reports = [_challenged(state, state.reports[j.id]) for j in state.jobs if j.id in state.reports]
+    outcome = reconcile(state.triage, reports, state.evidence_gaps)
+    hypotheses = [
+        h.model_copy(update={"contradicting": [*h.contradicting, *_against(state, h.id)]})
+        for h in outcome.hypotheses
+    ]
+    return outcome.model_copy(update={"hypotheses": hypotheses})
+
+
+def _challenged(state: State, report: Report) -> Report:
+    ruled_out = {c.hypothesis_id: f"{c.by} ruled it out." for c in state.challenges if c.rules_out}
+    hypotheses = [
+        h.model_copy(update={"rejected_because": ruled_out[h.id]}) if h.id in ruled_out else h
+        for h in report.findings.hypotheses
+    ]
+    findings = report.findings.model_copy(update={"hypotheses": hypotheses})
+    return report.model_copy(update={"findings": findings})
+
+
+def _against(state: State, hypothesis_id: str) -> list[str]:
+    return [c.evidence_id for c in state.challenges if c.hypothesis_id == hypothesis_id]
+
+
+def _doubted(state: State, found: Diagnosis | None) -> Diagnosis | None:
+    """A person's contradiction costs a Diagnosis one Confidence Level."""
+    if found is None or not (against := _against(state, found.hypothesis_id)):
+        return found
+    lower = Confidence.MEDIUM if found.confidence is Confidence.HIGH else Confidence.LOW
+    reasons = [*found.confidence_reasons, "A responder's observation contradicts it."]
+    return found.model_copy(
+        update={
+            "confidence": lower,
+            "confidence_reasons": reasons,
+            "contradicting": [*found.contradicting, *against],
+        }
+    )
+
+
+def _contradicted(
+    found: Diagnosis | None, challenged: Hypothesis | None, evidence_id: str
+) -> Diagnosis | None:
+    if found is None or challenged is None or challenged.id != found.hypothesis_id:
+        return found
+    return found.model_copy(update={"contradicting": [*found.contradicting, evidence_id]})
+
+
+def _substance(found: Diagnosis | None) -> object:
+    if found is None:
+        return None
+    return found.component, found.cause, found.confidence, set(found.contradicting), found.facts
+
+
+def _keep_current_evidence(state: State) -> None:
+    """Evidence of earlier rounds stays in the record, and here only while something cites it."""
+    current = {e.id for report in state.reports.values() for e in report.findings.evidence}
+    current |= {evidence.id for evidence in state.observations}
+    snapshots = [request.snapshot for request in state.approval_requests]
+    for citing in (*snapshots, *filter(None, [state.diagnosis])):
+        current.update(citing.supporting, citing.contradicting)
+    state.evidence = [evidence for evidence in state.evidence if evidence.id in current]
+    cited = {c for item in (*state.evidence, *state.security_findings) for c in item.citations}
+    state.results = [result for result in state.results if result.id in cited]

@@ -1,0 +1,71 @@
+"""Everything that can happen to an Investigation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from sentinel_contracts.alerts import Alert
+from sentinel_contracts.api import Answer, Command
+from sentinel_contracts.command import Principal
+from sentinel_contracts.jobs import Report
+from sentinel_contracts.postmortem import Conclusion
+from sentinel_contracts.records import Record
+from sentinel_contracts.remediation import Operation, StandingApproval, Verification
+
+
+@dataclass(frozen=True)
+class AlertsChanged:
+    """Episodes that began or ended. Intake has already removed the duplicates."""
+
+    alerts: Sequence[Alert]
+
+
+@dataclass(frozen=True)
+class Admitted:
+    """There is room for a queued round of investigation."""
+
+
+@dataclass(frozen=True)
+class Woken:
+    """A deadline has come, or the executor has news. The rows are as the store has them."""
+
+    operations: Sequence[Operation] = ()
+    verifications: Sequence[Verification] = ()
+
+
+@dataclass(frozen=True)
+class Recalled:
+    precedents: Sequence[Conclusion]
+
+
+@dataclass(frozen=True)
+class Answered:
+    caller: Principal
+    request_id: str
+    approved: bool
+    answer: Answer
+
+
+@dataclass(frozen=True)
+class StandingAnswer:
+    standing: StandingApproval
+    request_id: str
+
+
+@dataclass(frozen=True)
+class Asked:
+    caller: Principal
+    command: Command
+    records: Sequence[Record] = ()
+    """The record so far, for a command that publishes it."""
+
+
+Input = AlertsChanged | Admitted | Report | Woken | Recalled | Answered | StandingAnswer | Asked
+
+
+class RefusedError(Exception):
+    """The input changes nothing. The message says why, and what to do instead."""
+
+    def __init__(self, kind: Literal["forbidden", "conflict", "not_found"], message: str) -> None:
+        super().__init__(message)
+        self.kind = kind

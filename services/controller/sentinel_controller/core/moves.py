@@ -1,0 +1,154 @@
+"""Turns the steps of the runbooks that apply into exact Actions."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from string import Template
+
+from pydantic import TypeAdapter, ValidationError
+
+from sentinel_contracts.base import name_of
+from sentinel_contracts.evidence import Diagnosis
+from sentinel_contracts.policy import Policy, matches
+from sentinel_contracts.remediation import Action, Fact, Indicator, Recovery, Risk, Target
+from sentinel_contracts.runbook import FromFact, Move, Runbook, Step, Verify
+from sentinel_contracts.tools.registry import REGISTRY
+from sentinel_runtime.errors import describe
+
+from .state import Rules
+
+Facts = Mapping[str, Fact]
+
+_REVERSE = ":reverse"
+_AS_BOOL = TypeAdapter(bool)
+
+
+class _Text(Template):
+    idpattern = r"[a-z_]+(?:\.[a-z_]+)*"
+
+
+class InapplicableError(Exception):
+    """The step cannot be proposed for the Target as it stands."""
+
+
+@dataclass(frozen=True)
+class Option:
+    runbook: Runbook
+    step: Step
+    component: str
+    reverse: Move | None = None
+    """Set when the option is to undo the step."""
+
+    @property
+    def name(self) -> str:
+        return self.step.name + (_REVERSE if self.reverse else "")
+
+    @property
+    def key(self) -> str:
+        return f"{self.component} {self.runbook.name} {self.name}"
+
+    @property
+    def step_key(self) -> str:
+        return self.key.removesuffix(_REVERSE)
+
+
+def key_of(action: Action) -> str:
+    return f"{action.component} {action.runbook} {action.step}"
+
+
+def options(rules: Rules, environment: str, found: Diagnosis) -> Iterator[Option]:
+    """In the order to try them. There is no fallback: a runbook must name the cause."""
+    for runbook in rules.runbooks:
+        scope = runbook.applies_to
+        if not (
+            found.cause in scope.causes
+            and matches(name_of(found.component), scope.services)
+            and matches(environment, scope.environments)
+        ):
+            continue
+        undo_last = []
+        for step in runbook.steps:
+            node = found.facts.get("node")
+            if step.target == "node" and not node:
+                continue
+            component = f"node/{node}" if step.target == "node" else found.component
+            yield Option(runbook, step, component)
+            if step.reverse and step.on_failure == "reverse":
+                yield Option(runbook, step, component, step.reverse)
+            elif step.reverse:
+                undo_last.append(Option(runbook, step, component, step.reverse))
+        yield from reversed(undo_last)
+
+
+def action_for(
+    option: Option, environment: str, diagnosed: str, target: Target, facts: Facts, policy: Policy
+) -> Action:
+    """Raises `InapplicableError` unless every condition holds and every parameter is known."""
+    move, step = option.reverse or option.step, option.step
+    preconditions = [p.model_copy(update={"fact": fill(p.fact, facts)}) for p in move.preconditions]
+    failures = [condition.failure(facts) for condition in ([] if option.reverse else step.when)]
+    failures += [condition.failure(target.facts) for condition in preconditions]
+    if reason := next(filter(None, failures), None):
+        raise InapplicableError(reason)
+
+    contract = REGISTRY[move.tool]
+    given: dict[str, Fact] = {n: _value(value, facts) for n, value in move.parameters.items()}
+    revision = None
+    if "expected_revision" in contract.input.model_fields:
+        revision = given["expected_revision"] = str(_value(FromFact(fact="revision"), target.facts))
+    try:
+        typed = contract.input(operation_id="", component=option.component, **given)
+    except ValidationError as error:
+        raise InapplicableError(describe(error)) from None
+    objectives = target.indicators if target.component == diagnosed else []
+    return Action(
+        tool=move.tool,
+        parameters=typed.model_dump(mode="json", exclude={"operation_id", "attempt"}),
+        environment=environment,
+        component=option.component,
+        target_revision=revision,
+        preconditions=preconditions,
+        # A reverse restores the state that was already failing, so there is nothing to verify.
+        recovery=None if option.reverse else recovery(diagnosed, objectives, policy, step.verify),
+        runbook=option.runbook.name,
+        runbook_revision=option.runbook.exact_revision,
+        step=option.name,
+        risk=Risk.HIGH if option.reverse else step.risk,
+        approver_role=step.approver_role,
+    )
+
+
+def recovery(
+    component: str, objectives: list[Indicator], policy: Policy, verify: Verify | None = None
+) -> Recovery:
+    """A runbook can ask for more than the policy and the objectives do, and never for less."""
+    more = verify.indicators if verify else []
+    period = max(policy.recovery_seconds, (verify and verify.period_seconds) or 0)
+    return Recovery(
+        component=component,
+        indicators=objectives + [indicator for indicator in more if indicator not in objectives],
+        period_seconds=period,
+        give_up_seconds=policy.recovery_give_up_seconds + period - policy.recovery_seconds,
+        max_gap_seconds=policy.recovery_max_gap_seconds,
+    )
+
+
+def fill(text: str, facts: Facts) -> str:
+    return _Text(text).safe_substitute(facts)
+
+
+def _value(parameter: FromFact | Fact, facts: Facts) -> Fact:
+    if not isinstance(parameter, FromFact):
+        return parameter
+    value = facts.get(parameter.fact)
+    if value is None:
+        raise InapplicableError(f"{parameter.fact} is unknown")
+    try:
+        if parameter.negate:
+            return not _AS_BOOL.validate_python(value)
+        if parameter.times is not None or parameter.at_most is not None:
+            number = math.ceil(float(value) * (parameter.times or 1))
+            return number if parameter.at_most is None else min(number, parameter.at_most)
+    except (ValueError, OverflowError):
+        raise InapplicableError(f"{parameter.fact} is {value}, which does not fit") from None
+    return value

@@ -1,0 +1,95 @@
+"""Command roles and the handoff of command. Only an authenticated act changes either."""
+
+from sentinel_contracts.api import AcknowledgeHandoff, Assign, OfferHandoff
+from sentinel_contracts.command import Assignment, Handoff, Principal, Role
+from sentinel_contracts.records import RecordKind
+from sentinel_contracts.remediation import CommandRole
+
+from . import situation
+from .inputs import RefusedError
+from .turn import SENTINEL, Turn
+
+
+def default_commander(turn: Turn, on_call: str | None) -> None:
+    if turn.state.commander is None and (person := on_call or turn.policy.default_commander):
+        _appoint(turn, CommandRole.COMMANDER, person, None, SENTINEL)
+
+
+def default_owner(turn: Turn, component: str, owner: str | None) -> None:
+    if owner and not turn.state.holders(CommandRole.SERVICE_OWNER, component):
+        _appoint(turn, CommandRole.SERVICE_OWNER, owner, component, SENTINEL)
+
+
+def assign(turn: Turn, caller: Principal, command: Assign) -> None:
+    state = turn.state
+    if (command.role is CommandRole.SERVICE_OWNER) != (command.component is not None):
+        raise RefusedError("conflict", "Name a service for a Service Owner, and for no other role.")
+    if command.role is not CommandRole.COMMANDER:
+        _require_command(turn, caller)
+    elif state.commander not in (None, command.person):
+        advice = f"Hand it over: sentinel handoff {state.id} NAME"
+        raise RefusedError("conflict", f"{state.commander} has command. {advice}")
+    if [command.person] != state.holders(command.role, command.component):
+        _appoint(turn, command.role, command.person, command.component, caller.name)
+
+
+def offer_handoff(turn: Turn, caller: Principal, command: OfferHandoff) -> None:
+    state = turn.state
+    turn.require_active()
+    _require_command(turn, caller)
+    if command.to == state.commander:
+        raise RefusedError("conflict", f"{command.to} already has command.")
+    snapshot = situation.snapshot(turn)
+    state.handoff = Handoff(
+        to=command.to, offered_by=caller.name, offered_at=turn.now, snapshot=snapshot
+    )
+    summary = f"Command offered to {command.to}"
+    turn.record(RecordKind.ASSIGNMENT, summary, actor=caller.name, subject=snapshot.id)
+
+
+def acknowledge_handoff(turn: Turn, caller: str, command: AcknowledgeHandoff) -> None:
+    state, offer = turn.state, turn.state.handoff
+    if offer is None:
+        raise RefusedError("conflict", "No handoff is on offer.")
+    if caller != offer.to:
+        raise RefusedError("forbidden", f"Only {offer.to} can acknowledge this handoff.")
+    if command.digest != offer.snapshot.digest:
+        raise RefusedError("conflict", "The digest is not the offered snapshot's. Read it again.")
+    state.handoff = None
+    # The epoch is in every Approval Snapshot, so no undispatched approval survives this.
+    state.command_epoch += 1
+    turn.count("handoff_corrections", len(command.corrections))
+    summary = " ".join(["Acknowledged the handoff.", *command.corrections])
+    turn.record(
+        RecordKind.ASSIGNMENT, summary, actor=caller, subject=offer.snapshot.id, detail=command
+    )
+    _appoint(turn, CommandRole.COMMANDER, caller, None, offer.offered_by)
+
+
+def _require_command(turn: Turn, caller: Principal) -> None:
+    """Policy can tie approval to a role, so giving roles is itself an authority."""
+    commander = turn.state.commander
+    if caller.name != commander and caller.role is not Role.ADMIN:
+        who = f"the commander, {commander}," if commander else "the commander"
+        raise RefusedError("forbidden", f"Only {who} or an admin can do this.")
+
+
+def _appoint(
+    turn: Turn, role: CommandRole, person: str | None, component: str | None, by: str
+) -> None:
+    state = turn.state
+    state.assignments = [
+        held.model_copy(update={"end": turn.now})
+        if (held.role, held.component, held.end) == (role, component, None)
+        else held
+        for held in state.assignments
+    ]
+    title = role.replace("_", " ") + (f" of {component}" if component else "")
+    assignment = None
+    if person:
+        assignment = Assignment(
+            role=role, person=person, component=component, assigned_by=by, start=turn.now
+        )
+        state.assignments.append(assignment)
+    summary = f"{person or 'No one'} is the {title}"
+    turn.record(RecordKind.ASSIGNMENT, summary, actor=by, detail=assignment)

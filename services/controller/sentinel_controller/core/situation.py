@@ -1,0 +1,85 @@
+"""Where an Investigation stands: its activity, its next step and its handoff snapshots."""
+
+from sentinel_contracts.command import HandoffSnapshot, Situation
+from sentinel_contracts.digest import digest
+from sentinel_contracts.investigation import Activity, Kind
+from sentinel_contracts.records import RecordKind
+
+from .findings import describe_gap
+from .state import State
+from .turn import Turn
+
+
+def activity(state: State) -> tuple[Activity, str]:
+    """What it is doing, and what comes next."""
+    if stuck := next((op for op in state.unfinished if op.needs_person), None):
+        advice = f"Check the target, then: sentinel settle {stuck.id} executed|failed"
+        return Activity.NEEDS_PERSON, advice
+    if state.remediation_running:
+        return Activity.EXECUTING, "The executor is carrying out the approved Remediation."
+    if not state.active:
+        read = "" if state.reviewed_by else f"Review the Post-Mortem: sentinel postmortem {state.id}"
+        return Activity.ENDED, read
+    if state.queued:
+        return Activity.QUEUED, "Waiting its turn behind other Investigations."
+    if state.outstanding:
+        return Activity.INVESTIGATING, "Reading the sources."
+    if asked := next((r for r in state.pending if r.action.component), None):
+        advice = f"Decide: sentinel approve {asked.id}"
+        if state.commander is None:
+            advice = f"Name a commander first: sentinel assign {state.id} commander NAME"
+        return Activity.AWAITING_APPROVAL, advice
+    if state.verification_id:
+        return Activity.VERIFYING, "Measuring recovery."
+    if state.kind is Kind.WATCH:
+        return Activity.WATCHING, f"If this is an Incident: sentinel promote {state.id}"
+    return Activity.WATCHING, (
+        f"Nothing is proposed, as {(state.obstacle or 'no runbook applies').rstrip('.')}. "
+        f"Look again with `sentinel reinvestigate {state.id}`; "
+        f"after a fix by hand, run `sentinel verify {state.id}`."
+    )
+
+
+def snapshot(turn: Turn) -> HandoffSnapshot:
+    """The latest snapshot, which is a new version only if the situation has changed."""
+    state = turn.state
+    now = _situation(state)
+    if state.snapshot and state.snapshot.situation == now:
+        return state.snapshot
+    version = state.snapshot.version + 1 if state.snapshot else 1
+    taken = state.snapshot = HandoffSnapshot(
+        id=f"{state.id}-s{version}",
+        version=version,
+        situation=now,
+        digest=digest(now),
+        created_at=turn.now,
+    )
+    turn.record(RecordKind.SNAPSHOT, f"Snapshot {version}", subject=taken.id, detail=taken)
+    return taken
+
+
+def _situation(state: State) -> Situation:
+    found = state.diagnosis
+    claims = {evidence.id: evidence.claim for evidence in state.evidence}
+    against = found.contradicting if found else []
+    facts = [*(found.supporting if found else list(claims)[:5]), *(e.id for e in state.observations)]
+    summaries = {asked.id: asked.summary for asked in state.approval_requests}
+    questions = [f"{c.summary} To tell: {c.discriminating_query}" for c in state.conflicts]
+    return Situation(
+        status=state.status,
+        roles=[held for held in state.assignments if held.end is None],
+        impact=(state.triage and state.triage.impact) or state.title,
+        confirmed_facts={i: claims[i] for i in facts if i in claims and i not in against},
+        contradictions={i: claims[i] for i in against if i in claims},
+        active_hypotheses={h.id: h.summary for h in state.hypotheses if not h.rejected_because},
+        rejected_hypotheses={
+            h.id: f"{h.summary} {h.rejected_because}" for h in state.hypotheses if h.rejected_because
+        },
+        operations={
+            op.id: f"{summaries[op.request_id]}: {op.result or op.state}" for op in state.operations
+        },
+        pending_approvals={asked.id: asked.summary for asked in state.pending},
+        evidence_gaps=[describe_gap(gap) for gap in state.evidence_gaps],
+        open_questions=questions + ([] if found else ["The cause is not known."]),
+        next_action=activity(state)[1],
+    )

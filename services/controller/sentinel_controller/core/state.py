@@ -1,0 +1,95 @@
+"""Investigation State with the controller's own bookkeeping, and the rules it is run by."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sentinel_contracts.base import Component, Model, Time
+from sentinel_contracts.evidence import Evidence, EvidenceGap
+from sentinel_contracts.investigation import Investigation, IssuedJob, JobState
+from sentinel_contracts.jobs import Report
+from sentinel_contracts.policy import Policy
+from sentinel_contracts.remediation import Fact, Indicator, Operation, OperationState, RequestState
+from sentinel_contracts.runbook import Runbook
+
+
+@dataclass(frozen=True)
+class Rules:
+    policy: Policy
+    runbooks: Sequence[Runbook]
+    read_only: bool = False
+
+
+class Challenge(Model):
+    hypothesis_id: str
+    evidence_id: str
+    rules_out: bool
+    by: str
+
+
+class State(Investigation):
+    """What it holds is immutable, so copying its lists and dicts makes an independent copy."""
+
+    queued: bool = True
+    rounds: int = 0
+    round_began_at: Time | None = None
+    reinvestigate_at: Time | None = None
+    first_read_at: Time | None = None
+    """By the environment's clock."""
+    job_count: int = 0
+    reports: dict[str, Report] = {}
+    missed: dict[str, EvidenceGap] = {}
+    observations: list[Evidence] = []
+    challenges: list[Challenge] = []
+
+    wants_proposal: bool = False
+    wants_verification: bool = False
+    refusals: int = 0
+    declined: list[str] = []
+    """Moves that a person rejected or let expire. Only a person asks for them again."""
+    first_revisions: dict[Component, str] = {}
+    facts_before: dict[str, dict[str, Fact]] = {}
+    """By Approval Request: the facts that it was made from, which its reverse needs."""
+    verification_id: str | None = None
+    """The only verification that can resolve the Investigation."""
+    service_owner: str | None = None
+    objectives: dict[Component, list[Indicator]] = {}
+    obstacle: str | None = None
+    """Why nothing is proposed."""
+
+    recorded: dict[str, tuple[str, str]] = {}
+    """By subject: the id and fingerprint of its latest record."""
+    message_count: int = 0
+    update_count: int = 0
+    update_key: str = ""
+    updates_sent_at: list[Time] = []
+    next_update_at: Time | None = None
+    news_at: Time | None = None
+
+    def copied(self) -> "State":
+        containers = {k: v.copy() for k, v in self.__dict__.items() if isinstance(v, list | dict)}
+        return self.model_copy(update=containers)
+
+    @property
+    def outstanding(self) -> list[IssuedJob]:
+        return [job for job in self.jobs if job.state is JobState.ISSUED]
+
+    @property
+    def unfinished(self) -> list[Operation]:
+        return [op for op in self.operations if op.state is not OperationState.FINISHED]
+
+    @property
+    def remediation_pending(self) -> bool:
+        return any(r.action.component for r in self.pending)
+
+    @property
+    def remediation_running(self) -> bool:
+        return any(op.action.component for op in self.unfinished)
+
+    @property
+    def accepts_alerts(self) -> bool:
+        """Once its alerts have ended, only a Remediation in play keeps a re-fire from being new."""
+        in_play = any(
+            r.action.component and r.state in (RequestState.PENDING, RequestState.APPROVED)
+            for r in self.approval_requests
+        )
+        return self.active and (self.firing_count > 0 or in_play)
