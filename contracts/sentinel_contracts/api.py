@@ -7,6 +7,7 @@ from pydantic import Field, StringConstraints
 
 from .audit import AuditEntry, ChainVerdict
 from .base import Component, Environment, Model, Name, Strict, Time
+from .investigation import Activity, Kind, Status
 from .postmortem import Priority
 from .remediation import CommandRole
 
@@ -20,6 +21,22 @@ T = TypeVar("T")
 class Page(Model, Generic[T]):
     items: list[T]
     total: int
+
+
+class Paging(Model):
+    limit: int = Field(50, ge=1, le=1000)
+    offset: int = Field(0, ge=0, le=10**9)
+
+
+class InvestigationFilter(Paging):
+    environment: Environment | None = None
+    kind: Kind | None = None
+    status: Status | None = None
+    activity: Activity | None = None
+    active: bool | None = Field(None, description="Open ones come most severe first.")
+    q: str = Field(
+        "", pattern=r"^[^\x00]*$", max_length=200, description="Words of the title or Diagnosis."
+    )
 
 
 class Problem(Model):

@@ -167,6 +167,11 @@ class ApprovalRequest(Model):
     def action(self) -> Action:
         return self.snapshot.action
 
+    @property
+    def operation_id(self) -> str:
+        """A request authorises one operation, and this is the only id that it can have."""
+        return f"{self.id}-op"
+
 
 class StandingApproval(Model):
     """A Service Owner's approval in advance of one low-risk runbook revision on one service."""

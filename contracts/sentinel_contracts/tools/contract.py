@@ -122,3 +122,8 @@ class ToolResult(Generic[Out]):
     availability: Availability
     output: Out | None
     reason: str | None = None
+
+    @property
+    def current(self) -> Out | None:
+        """The output, unless it is too old to act on."""
+        return None if self.availability is Availability.STALE else self.output

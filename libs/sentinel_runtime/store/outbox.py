@@ -23,6 +23,8 @@ from .tables import outbox
 
 _LAG = Gauge("sentinel_outbox_lag_seconds", "Age of the oldest message that is due to be sent.")
 
+SYSTEM_CHAIN = "system"
+
 _BATCH = 500
 _EVENTS_A_MESSAGE = 40
 _RETRY = timedelta(seconds=0.5)
@@ -60,6 +62,23 @@ def enqueue(
     ]
     if rows:
         connection.execute(insert(outbox), rows)
+
+
+def audit_system(
+    connection: Connection, actor: str, summary: str, now: datetime, about: BaseModel | None = None
+) -> None:
+    """Audits a change of authority, which belongs to no Investigation."""
+    event = AuditEvent(
+        id=derive_id("sys", actor, summary, now),
+        investigation_id=SYSTEM_CHAIN,
+        kind="authority",
+        actor=actor,
+        summary=summary,
+        event_time=now,
+        observed_at=now,
+        detail=about.model_dump(mode="json") if about else {},
+    )
+    enqueue(connection, "controller", audit_messages([event]), now)
 
 
 def confirm_audited(connection: Connection, batch_ids: Sequence[str]) -> None:

@@ -64,7 +64,12 @@ def _fire(turn: Turn, alert: Alert) -> None:
     _record(turn, alert, summary, alert.started_at)
 
     state.severity = min(state.severity, alert.severity, key=lambda severity: severity.rank)
-    if state.kind is Kind.WATCH and alert.severity in turn.policy.incident_severities:
+    recognised = alert.labels.get("incident_id") if alert.source == "pagerduty" else None
+    state.incident_id = state.incident_id or recognised
+    if state.kind is Kind.WATCH and recognised:
+        declare(turn, f"the Incident System of Record has {recognised} open")
+        state.queued = True
+    elif state.kind is Kind.WATCH and alert.severity in turn.policy.incident_severities:
         declare(turn, f"policy recognises {alert.severity} alerts")
         state.queued = True
     elif state.round_began_at and not state.outstanding and not state.reinvestigate_at:

@@ -174,7 +174,7 @@ def _decide(turn: Turn, asked: ApprovalRequest, decision: Decision) -> None:
 def _order(turn: Turn, asked: ApprovalRequest, approver: str) -> None:
     state = turn.state
     operation = Operation(
-        id=f"{asked.id}-op", investigation_id=state.id, request_id=asked.id, action=asked.action
+        id=asked.operation_id, investigation_id=state.id, request_id=asked.id, action=asked.action
     )
     state.operations.append(operation)
     turn.operations.append(operation)

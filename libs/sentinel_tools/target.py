@@ -1,0 +1,62 @@
+"""Reads a Target. The proposal and the executor's re-check see it through the same facts."""
+
+import asyncio
+
+from sentinel_contracts.base import kind_of
+from sentinel_contracts.remediation import Fact, Target
+from sentinel_contracts.tools import infra, repo
+
+from .gateway import Gateway
+
+_Read = tuple[dict[str, Fact | None], list[str], list[str]]
+
+
+async def read_target(gateway: Gateway, component: str) -> Target:
+    facts, warnings, unread = await _READERS[kind_of(component)](gateway, component)
+    return Target(
+        component=component,
+        as_of=gateway.now,
+        facts={name: value for name, value in facts.items() if value is not None},
+        warnings=warnings,
+        unread=unread,
+    )
+
+
+async def _service(gateway: Gateway, component: str) -> _Read:
+    current, earlier, flags = await asyncio.gather(
+        gateway.read(repo.GET_CURRENT_DEPLOYMENT, repo.CurrentDeploymentQuery(component=component)),
+        gateway.read(repo.LIST_ROLLBACK_TARGETS, repo.RollbackQuery(component=component, limit=1)),
+        gateway.read(repo.LIST_FEATURE_FLAGS, repo.FlagsQuery(components=[component])),
+    )
+    facts: dict[str, Fact | None] = {}
+    now = current.current
+    if now:
+        facts |= now.model_dump(include={"replicas", "paused", "region", "standby_region"})
+    if now and (release := now.deployment):
+        age = release.deployed_at and (gateway.now - release.deployed_at).total_seconds()
+        facts |= {"revision": release.revision, "version": release.version}
+        facts["release_age_seconds"] = age
+    for release in earlier.current.targets if earlier.current else []:
+        facts |= {"previous_revision": release.revision, "previous_version": release.version}
+        facts["previous_known_bad"] = release.healthy is False
+    for flag in flags.current.flags if flags.current else []:
+        facts[f"flag.{flag.name}"] = flag.enabled
+    unread = [result.tool for result in (current, earlier) if result.current is None]
+    return facts, now.warnings if now else [], unread
+
+
+async def _node(gateway: Gateway, component: str) -> _Read:
+    result = await gateway.read(infra.GET_NODE_STATUS, infra.NodeQuery(components=[component]))
+    if not result.current or not result.current.nodes:
+        return {}, [], [result.tool]
+    node = result.current.nodes[0]
+    ready = any(c.type == "Ready" and c.status == "True" for c in node.status.conditions)
+    return {"schedulable": not node.spec.unschedulable, "ready": ready}, [], []
+
+
+async def _namespace(gateway: Gateway, component: str) -> _Read:
+    """No Remediation acts on a namespace."""
+    return {}, [], []
+
+
+_READERS = {"service": _service, "node": _node, "namespace": _namespace}

@@ -1,0 +1,46 @@
+"""The backend and rate limiter that a service's gateways share."""
+
+from urllib.parse import quote, urlsplit
+
+from sentinel_runtime.settings import RedisSettings, Settings
+
+from .access import Caller
+from .backend import Backend
+from .gateway import Gateway
+from .rate_limit import RateLimiter
+from .replay import ReplayBackend
+
+
+class Toolbox:
+    def __init__(self, backend: Backend, limiter: RateLimiter) -> None:
+        self.backend = backend
+        self._limiter = limiter
+
+    @classmethod
+    def configured(cls, settings: Settings, *, writes: bool) -> "Toolbox":
+        """Either every call is replayed or none is."""
+        backend: Backend
+        if settings.replay:
+            backend = ReplayBackend(settings.replay.url, settings.replay.token.read())
+        else:
+            from .live.backend import LiveBackend
+
+            backend = LiveBackend(settings.environments, writes=writes)
+        return cls(backend, RateLimiter(_redis_url(settings.redis) if settings.redis else None))
+
+    async def gateway(self, caller: Caller) -> Gateway:
+        now = await self.backend.now(caller.environment)
+        return Gateway(self.backend, self._limiter, caller, now)
+
+    async def close(self) -> None:
+        await self.backend.close()
+        await self._limiter.close()
+
+
+def _redis_url(settings: RedisSettings) -> str:
+    if settings.password is None:
+        return settings.url
+    parts = urlsplit(settings.url)
+    password = quote(settings.password.read(), safe="")
+    host = parts.netloc.rpartition("@")[2]
+    return parts._replace(netloc=f"{parts.username or ''}:{password}@{host}").geturl()

@@ -1,0 +1,103 @@
+"""Reading Investigations, and the commands that people give them."""
+
+from functools import partial
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, Query
+from fastapi.responses import PlainTextResponse
+
+from sentinel_contracts import api, subjects
+from sentinel_contracts.api import AuditTrail, Id, InvestigationFilter, Page, Paging
+from sentinel_contracts.audit import ChainQuery, ChainVerdict
+from sentinel_contracts.investigation import Investigation, InvestigationSummary
+from sentinel_contracts.postmortem import PostMortem
+from sentinel_contracts.records import Record
+from sentinel_runtime.errors import TransientError
+from sentinel_runtime.redaction import scrub
+
+from .. import queries
+from ..core import postmortem, postmortem_text
+from ..core.inputs import Asked
+from .access import Caller, Control, ViewerRoute
+
+Paged = Annotated[Paging, Query()]
+
+_COMMANDS: dict[str, tuple[type[api.Command], str]] = {
+    "promote": (api.Promote, "Treat a Watch as an Incident"),
+    "cancel": (api.Cancel, "Stop new work; what was sent is still reconciled"),
+    "reinvestigate": (api.Reinvestigate, "Read the sources again and propose afresh"),
+    "verify": (api.VerifyRecovery, "Measure recovery after a change made by hand"),
+    "settle": (api.Settle, "Settle an operation whose outcome is unknown"),
+    "observations": (api.Observe, "Add an observation, or challenge a hypothesis"),
+    "assignments": (api.Assign, "Give or end a command role"),
+    "handoff": (api.OfferHandoff, "Offer command to someone"),
+    "handoff/acknowledge": (api.AcknowledgeHandoff, "Take command"),
+    "external-updates": (api.DraftUpdate, "Draft an external update for approval"),
+    "silences": (api.RequestSilence, "Request approval to silence the alert"),
+    "declare": (api.DeclareIncident, "Request approval to declare the Incident"),
+    "review": (api.Review, "Approve the Post-Mortem"),
+    "action-items/accept": (api.AcceptItem, "Accept an action item"),
+    "action-items/close": (api.CloseItem, "Close an action item"),
+}
+
+router = APIRouter(prefix="/investigations", tags=["investigations"], route_class=ViewerRoute)
+
+
+@router.get("")
+async def list_investigations(
+    control: Control, wanted: Annotated[InvestigationFilter, Query()]
+) -> Page[InvestigationSummary]:
+    """Investigations and Watches, newest first."""
+    return await control.store.read(partial(queries.summaries, wanted))
+
+
+@router.get("/{id}")
+async def get_investigation(control: Control, id: Id) -> Investigation:
+    return await control.store.read(partial(queries.state, id))
+
+
+@router.get("/{id}/records")
+async def list_records(control: Control, id: Id, paging: Paged) -> Page[Record]:
+    """The append-only record, oldest first."""
+    return await control.store.read(partial(queries.record_page, id, paging))
+
+
+@router.get("/{id}/postmortem")
+async def get_postmortem(control: Control, id: Id) -> PostMortem:
+    return await control.store.read(
+        lambda c: postmortem.draft(queries.state(id, c), queries.records(id, c))
+    )
+
+
+@router.get("/{id}/postmortem.md", response_class=PlainTextResponse)
+async def get_postmortem_as_markdown(control: Control, id: Id) -> str:
+    return postmortem_text.markdown(await get_postmortem(control, id))
+
+
+@router.get("/{id}/audit")
+async def get_audit_trail(control: Control, id: Id, paging: Paged) -> AuditTrail:
+    """A page of the chain, with the audit service's verdict on the whole of it."""
+    page = await control.store.read(partial(queries.audit_entries, id, paging))
+    try:
+        question = ChainQuery(chain=id).model_dump_json().encode()
+        answer = await control.bus.request(subjects.AUDIT_CHECK, question)
+        verdict = ChainVerdict.model_validate_json(answer)
+    except TransientError:
+        verdict = None
+    return AuditTrail(entries=page.items, total=page.total, verdict=verdict)
+
+
+def _offer(path: str, model: type[api.Command], summary: str) -> None:
+    async def command(control: Control, caller: Caller, id: Id, body: Any) -> Investigation:
+        publishes = isinstance(body, api.Review) and body.publish
+        records = await control.store.read(partial(queries.records, id)) if publishes else []
+        return await control.command(id, Asked(caller, scrub(body), records))
+
+    optional = not any(field.is_required() for field in model.model_fields.values())
+    body = Body(default_factory=model) if optional else Body()
+    command.__annotations__["body"] = Annotated[model, body]
+    router.post(f"/{{id}}/{path}", summary=summary, name=path.replace("/", "_"))(command)
+
+
+for _path, (_model, _summary) in _COMMANDS.items():
+    _offer(_path, _model, _summary)

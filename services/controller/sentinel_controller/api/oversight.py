@@ -1,0 +1,43 @@
+"""Views across Investigations."""
+
+from datetime import timedelta
+from functools import partial
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from sentinel_contracts.api import MeasuresReport, Page
+from sentinel_contracts.audit import QuarantinedMessage
+from sentinel_contracts.command import Principal
+from sentinel_contracts.postmortem import ActionItem
+from sentinel_runtime import clock
+
+from .. import queries
+from .access import Caller, Control, ViewerRoute
+from .investigations import Paged
+
+router = APIRouter(tags=["oversight"], route_class=ViewerRoute)
+
+
+@router.get("/me")
+async def get_caller(caller: Caller) -> Principal:
+    return caller
+
+
+@router.get("/action-items")
+async def list_open_action_items(control: Control, paging: Paged) -> Page[ActionItem]:
+    """Accepted and not yet closed, soonest due first."""
+    return await control.store.read(partial(queries.open_items, paging))
+
+
+@router.get("/quarantine")
+async def list_quarantined_messages(control: Control, paging: Paged) -> Page[QuarantinedMessage]:
+    return await control.store.read(partial(queries.quarantined, paging))
+
+
+@router.get("/report")
+async def get_report(
+    control: Control, days: Annotated[int, Query(ge=1, le=3650)] = 30
+) -> MeasuresReport:
+    """The measures of incident command, over the Investigations opened in the last days."""
+    return await control.store.read(partial(queries.report, clock.now() - timedelta(days=days)))

@@ -1,0 +1,117 @@
+"""One transaction's decisions: lock the Investigations, run the core, write all that it asks."""
+
+from collections.abc import Iterable
+
+from sqlalchemy import Connection, func, select
+
+from sentinel_contracts.alerts import Severity
+from sentinel_contracts.investigation import Activity
+from sentinel_contracts.postmortem import Conclusion
+from sentinel_contracts.remediation import Operation, Verification, VerificationState
+from sentinel_runtime import clock
+from sentinel_runtime.store import tables
+
+from . import persist, standing
+from .core.decide import decide
+from .core.inputs import Admitted, Input, Recalled, RefusedError, StandingAnswer, Woken
+from .core.state import Rules, State
+from .core.turn import Turn
+from .persist import Change
+
+_PRECEDENTS = 3
+
+
+class Batch:
+    def __init__(self, connection: Connection, rules: Rules) -> None:
+        self.connection = connection
+        self.rules = rules
+        self.changes: dict[str, Change] = {}
+        self._investigating: int | None = None
+
+    def lock(self, ids: Iterable[str], *, skip_locked: bool = False) -> None:
+        """Locks in the order of the ids, so that two batches do not wait for each other."""
+        rows, wanted = tables.investigations, set(ids) - self.changes.keys()
+        if not wanted:
+            return
+        query = select(rows.c.body, rows.c.version).where(rows.c.id.in_(wanted)).order_by(rows.c.id)
+        for row in self.connection.execute(query.with_for_update(skip_locked=skip_locked)).all():
+            state = State.model_validate_json(row.body)
+            self.changes[state.id] = Change(state, state, row.version)
+            # Saving replaces the wake-up that the executor may have set, so its news comes first.
+            if state.unfinished or any(
+                check.state is VerificationState.MEASURING for check in state.verifications
+            ):
+                self.apply(state.id, self._executor_news(state.id))
+
+    def open(self, state: State) -> None:
+        self.changes[state.id] = Change(state, state, version=0)
+
+    def state(self, investigation_id: str) -> State:
+        self.lock([investigation_id])
+        if investigation_id not in self.changes:
+            raise RefusedError("not_found", f"There is no Investigation {investigation_id}.")
+        return self.changes[investigation_id].state
+
+    def apply(self, investigation_id: str, given: Input) -> Turn:
+        """Answers the input's own turn. What follows from it is applied too."""
+        before = self.state(investigation_id)
+        turn = self._decide(investigation_id, given)
+        state = turn.state
+        if state.diagnosis and state.diagnosis is not before.diagnosis:
+            self._recall(state)
+        for request in state.pending:
+            if grant := standing.covering(self.connection, request, clock.now()):
+                answered = self._decide(state.id, StandingAnswer(grant, request.id))
+                if answered.operations:
+                    standing.note_use(self.connection, grant, request.id, answered.now)
+        if state.activity is Activity.QUEUED and self.room(state.severity) > 0:
+            self._decide(state.id, Admitted())
+            self._investigating = self._count_investigating() + 1
+        return turn
+
+    def room(self, severity: Severity) -> int:
+        """Critical alerts have a share of their own, so that a storm of lesser ones leaves room."""
+        limit = self.rules.policy.max_investigating * (2 if severity is Severity.CRITICAL else 1)
+        return limit - self._count_investigating()
+
+    def flush(self) -> None:
+        persist.save(self.connection, [change for change in self.changes.values() if change.turns])
+
+    def _decide(self, investigation_id: str, given: Input) -> Turn:
+        change = self.changes[investigation_id]
+        # The time is read under the lock, so that waiting for it extends no deadline.
+        turn = decide(change.state, given, clock.now(), self.rules)
+        change.state = turn.state
+        change.turns.append(turn)
+        return turn
+
+    def _executor_news(self, investigation_id: str) -> Woken:
+        operations, checks = (
+            self.connection.scalars(
+                select(rows.c.body).where(rows.c.investigation_id == investigation_id)
+            ).all()
+            for rows in (tables.operations, tables.verifications)
+        )
+        return Woken(
+            [Operation.model_validate_json(body) for body in operations],
+            [Verification.model_validate_json(body) for body in checks],
+        )
+
+    def _recall(self, state: State) -> None:
+        """Approved conclusions with the same cause: on this component first, then the newest."""
+        assert state.diagnosis is not None
+        rows, found = tables.conclusions, state.diagnosis
+        query = (
+            select(rows.c.body)
+            .where(rows.c.cause == found.cause, rows.c.investigation_id != state.id)
+            .order_by(rows.c.component != found.component, rows.c.approved_at.desc())
+            .limit(_PRECEDENTS)
+        )
+        if bodies := self.connection.scalars(query).all():
+            self._decide(state.id, Recalled([Conclusion.model_validate_json(b) for b in bodies]))
+
+    def _count_investigating(self) -> int:
+        if self._investigating is None:
+            busy = tables.investigations.c.activity == Activity.INVESTIGATING
+            self._investigating = self.connection.scalar(select(func.count()).where(busy)) or 0
+        return self._investigating

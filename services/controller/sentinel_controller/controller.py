@@ -1,0 +1,152 @@
+"""Every way into the core: alerts, reports, commands and the sweep. Any number may run."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import islice
+from typing import TypeVar
+
+import structlog
+from sqlalchemy import Connection, func, select
+
+from sentinel_contracts.alerts import Alert, Severity
+from sentinel_contracts.audit import QuarantinedMessage
+from sentinel_contracts.investigation import Activity
+from sentinel_contracts.jobs import Report
+from sentinel_runtime import clock
+from sentinel_runtime.bus import Bus
+from sentinel_runtime.consumer import InvalidMessageError
+from sentinel_runtime.errors import TransientError
+from sentinel_runtime.periodic import Periodic
+from sentinel_runtime.settings import Settings
+from sentinel_runtime.store import tables
+from sentinel_runtime.store.database import Store, insert_new
+from sentinel_runtime.store.outbox import Relay
+
+from . import intake, metrics
+from .batch import Batch
+from .core.inputs import Input, RefusedError, Woken
+from .core.state import Rules, State
+from .persist import SENDER
+
+_ALERTS_A_TRANSACTION = 1000
+_SWEPT_AT_ONCE = 50
+
+_log = structlog.get_logger()
+
+T = TypeVar("T")
+
+
+class Controller:
+    def __init__(self, settings: Settings, rules: Rules, store: Store, bus: Bus) -> None:
+        self.settings, self.rules, self.store, self.bus = settings, rules, store, bus
+        self.relay = Relay(store, bus, SENDER)
+        self.sweep = Periodic(1.0, self._sweep)
+        self._queue_waits = False
+
+    async def run(self, work: Callable[[Batch], T]) -> T:
+        def transaction(connection: Connection) -> tuple[Batch, T]:
+            batch = Batch(connection, self.rules)
+            result = work(batch)
+            batch.flush()
+            return batch, result
+
+        batch, result = await self.store.transact(transaction)
+        changes = batch.changes.values()
+        if changes:
+            self.relay.nudge()
+            metrics.count(changes)
+        self._queue_waits |= any(change.state.activity is Activity.QUEUED for change in changes)
+        if self._queue_waits and any(
+            change.before.activity is Activity.INVESTIGATING is not change.state.activity
+            for change in changes
+        ):
+            self.sweep.nudge()
+        return result
+
+    async def command(self, investigation_id: str, given: Input) -> State:
+        """Raises `RefusedError` only after the record of the refusal is committed."""
+
+        def work(batch: Batch) -> tuple[RefusedError | None, State]:
+            return batch.apply(investigation_id, given).refusal, batch.state(investigation_id)
+
+        refusal, state = await self.run(work)
+        if refusal:
+            raise refusal
+        return state
+
+    async def take_alerts(self, alerts: Sequence[Alert]) -> intake.Tally:
+        total, rest = intake.Tally(), iter(sorted(alerts, key=lambda a: a.service is not None))
+        while some := list(islice(rest, _ALERTS_A_TRANSACTION)):
+            tally = await self.run(partial(intake.take, some))
+            total.investigations |= tally.investigations
+            for outcome in ("new", "duplicates", "resolved"):
+                setattr(total, outcome, getattr(total, outcome) + getattr(tally, outcome))
+                metrics.ALERTS.labels(outcome).inc(getattr(tally, outcome))
+        return total
+
+    async def take_reports(self, reports: list[Report]) -> None:
+        def work(batch: Batch) -> None:
+            batch.lock(report.investigation_id for report in reports)
+            for report in reports:
+                if refusal := batch.apply(report.investigation_id, report).refusal:
+                    raise refusal
+
+        try:
+            await self.run(work)
+        except RefusedError as refusal:
+            raise InvalidMessageError(str(refusal)) from None
+
+    async def wake(self, ids: Sequence[str], *, skip_locked: bool = False) -> None:
+        def work(batch: Batch) -> None:
+            batch.lock(ids, skip_locked=skip_locked)
+            for name in ids:
+                if name in batch.changes and not batch.changes[name].turns:
+                    batch.apply(name, Woken())
+
+        await self.run(work)
+
+    async def quarantine(self, messages: Sequence[QuarantinedMessage]) -> None:
+        rows = [{"id": m.id, "at": m.at, "body": m.model_dump_json()} for m in messages]
+        if rows:
+            await self.store.transact(lambda c: c.execute(insert_new(c, tables.quarantine), rows))
+
+    async def _sweep(self) -> None:
+        """Wakes what is overdue and admits what is queued, whatever messages were lost."""
+        due, admitted = await self.store.read(self._look)
+        if not due and not admitted:
+            return
+        names = list(dict.fromkeys([*due, *admitted]))
+        try:
+            await self.wake(names, skip_locked=True)
+        except TransientError:
+            raise
+        except Exception:
+            # One Investigation that cannot be decided must not hold up the others.
+            woken = (self.wake([name], skip_locked=True) for name in names)
+            errors = await asyncio.gather(*woken, return_exceptions=True)
+            for name, error in zip(names, errors, strict=True):
+                if error:
+                    _log.error("cannot wake", investigation=name, exc_info=error)
+            return
+        if len(due) == _SWEPT_AT_ONCE:
+            self.sweep.nudge()
+
+    def _look(self, connection: Connection) -> tuple[Sequence[str], Sequence[str]]:
+        rows = tables.investigations
+        going = [activity for activity in Activity if activity is not Activity.ENDED]
+        counted = select(rows.c.activity, func.count()).where(rows.c.activity.in_(going))
+        counts = dict(connection.execute(counted.group_by(rows.c.activity)).tuples().all())
+        for activity in going:
+            metrics.ACTIVE.labels(activity).set(counts.get(activity, 0))
+        overdue = select(rows.c.id).where(rows.c.wake_at <= clock.now()).order_by(rows.c.wake_at)
+        due = connection.scalars(overdue.limit(_SWEPT_AT_ONCE)).all()
+
+        self._queue_waits = Activity.QUEUED in counts
+        if not self._queue_waits:
+            return due, []
+        batch = Batch(connection, self.rules)
+        queue = select(rows.c.id, rows.c.severity_rank).where(rows.c.activity == Activity.QUEUED)
+        first = queue.order_by(rows.c.severity_rank, rows.c.opened_at).limit(_SWEPT_AT_ONCE)
+        waiting = enumerate(connection.execute(first).all())
+        return due, [name for n, (name, rank) in waiting if n < batch.room(list(Severity)[rank])]

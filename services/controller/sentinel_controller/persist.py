@@ -1,0 +1,140 @@
+"""Writes decided turns: the versioned state, its records, the executor's work and the outbox."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic_core import to_json
+from sqlalchemy import Connection, bindparam, delete, insert, update
+
+from sentinel_contracts import subjects
+from sentinel_contracts.audit import AuditEvent
+from sentinel_contracts.investigation import InvestigationSummary
+from sentinel_contracts.records import Record
+from sentinel_contracts.remediation import Order
+from sentinel_runtime import clock
+from sentinel_runtime.store import operations, outbox, tables
+from sentinel_runtime.store.outbox import Outgoing
+
+from . import joining
+from .core.state import State
+from .core.turn import Turn
+
+SENDER = "controller"
+
+_SUMMARY = set(InvestigationSummary.model_fields)
+
+
+@dataclass
+class Change:
+    before: State
+    state: State
+    version: int
+    """As stored; 0 for a new Investigation."""
+    turns: list[Turn] = field(default_factory=list)
+
+
+def save(connection: Connection, changes: Sequence[Change]) -> None:
+    rows = tables.investigations
+    if new := [_row(change) for change in changes if not change.version]:
+        connection.execute(insert(rows), new)
+    if old := [_row(change) | {"key": change.state.id} for change in changes if change.version]:
+        connection.execute(update(rows).where(rows.c.id == bindparam("key")), old)
+
+    turns = [turn for change in changes for turn in change.turns]
+    records = [(turn.state.id, record) for turn in turns for record in turn.records]
+    if records:
+        connection.execute(insert(tables.records), [_record_row(*each) for each in records])
+    if messages := [row for turn in turns for row in _message_rows(turn)]:
+        connection.execute(insert(tables.messages), messages)
+    for turn in turns:
+        for operation in turn.operations:
+            operations.order(connection, operation, turn.now)
+        for operation in turn.settled:
+            operations.save(connection, operation, None)
+        for verification in turn.verifications:
+            operations.begin_verification(connection, verification, turn.now)
+    for change in changes:
+        joining.keep_keys(connection, change.before, change.state)
+        _index_conclusion(connection, change.before, change.state)
+
+    outgoing = [message for turn in turns for message in _outgoing(turn)]
+    outgoing += outbox.audit_messages([_audit_event(*each) for each in records])
+    outbox.enqueue(connection, SENDER, outgoing, clock.now())
+
+
+def _row(change: Change) -> dict[str, Any]:
+    state, found = change.state, change.state.diagnosis
+    words = [state.id, state.title, state.service, *((found.component, found.cause) if found else ())]
+    return {
+        "id": state.id,
+        "environment": state.environment,
+        "kind": state.kind,
+        "status": state.status,
+        "activity": state.activity,
+        "severity_rank": state.severity.rank,
+        "awaits_approval": bool(state.pending),
+        "has_open_items": any(item.state == "accepted" for item in state.action_items),
+        "search": " ".join(filter(None, words)).casefold(),
+        "opened_at": state.opened_at,
+        "updated_at": state.updated_at,
+        "wake_at": change.turns[-1].wake_at,
+        "version": change.version + 1,
+        "summary": state.model_dump_json(include=_SUMMARY),
+        "body": state.model_dump_json(),
+    }
+
+
+def _record_row(investigation_id: str, record: Record) -> dict[str, Any]:
+    place = {"investigation_id": investigation_id, "seq": record.seq}
+    return {**place, "kind": record.kind, "body": record.model_dump_json()}
+
+
+def _message_rows(turn: Turn) -> Iterator[dict[str, Any]]:
+    for message in turn.messages:
+        yield {
+            "investigation_id": turn.state.id,
+            "seq": message.seq,
+            "environment": turn.state.environment,
+            "tool": message.tool,
+            "topic": message.topic,
+            "arguments": to_json(message.arguments).decode(),
+            "attempt": 0,
+            "wake_at": turn.now,
+        }
+
+
+def _index_conclusion(connection: Connection, before: State, state: State) -> None:
+    rows, conclusion = tables.conclusions, state.conclusion
+    if conclusion == before.conclusion:
+        return
+    connection.execute(delete(rows).where(rows.c.investigation_id == state.id))
+    if conclusion:
+        columns = conclusion.model_dump(include=set(rows.c.keys()))
+        connection.execute(insert(rows).values(**columns, body=conclusion.model_dump_json()))
+
+
+def _outgoing(turn: Turn) -> Iterator[Outgoing]:
+    for job in turn.jobs:
+        yield Outgoing(subjects.JOBS, f"{job.id}:{job.attempt}", job)
+    for operation in turn.operations:
+        yield Outgoing(subjects.ORDERS, operation.id, Order(kind="operation", id=operation.id))
+    for check in turn.verifications:
+        yield Outgoing(subjects.ORDERS, check.id, Order(kind="verification", id=check.id))
+    if turn.messages:
+        name = f"{turn.state.id}-m{turn.messages[-1].seq}"
+        yield Outgoing(subjects.ORDERS, name, Order(kind="message", id=turn.state.id))
+
+
+def _audit_event(investigation_id: str, record: Record) -> AuditEvent:
+    """Source Material in a record reaches the chain only as a keyed hash."""
+    told = {"id", "kind", "actor", "summary", "event_time", "observed_at"}
+    detail = dict(record.detail)
+    sensitive = {key: detail.pop(key) for key in ("excerpt", "labels", "situation") if key in detail}
+    about = record.model_dump(mode="json", exclude={*told, "detail"}, exclude_defaults=True)
+    return AuditEvent(
+        **record.model_dump(include=told),
+        investigation_id=investigation_id,
+        detail={**about, "record": detail},
+        sensitive=sensitive,
+    )

@@ -1,0 +1,119 @@
+"""Reads for the API. They take no lock and change nothing."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from statistics import median
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+from sqlalchemy import ColumnElement, Connection, Select, func, select
+
+from sentinel_contracts.api import InvestigationFilter, MeasuresReport, Page, Paging, Spread
+from sentinel_contracts.audit import AuditEntry, QuarantinedMessage
+from sentinel_contracts.investigation import Activity, Investigation, InvestigationSummary
+from sentinel_contracts.postmortem import ActionItem, Measures
+from sentinel_contracts.records import Record
+from sentinel_contracts.remediation import ApprovalRequest
+from sentinel_runtime.store import tables
+from sentinel_runtime.store.tables import investigations as rows
+
+from .core.inputs import RefusedError
+from .core.state import State
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def state(investigation_id: str, connection: Connection) -> State:
+    body = connection.scalar(select(rows.c.body).where(rows.c.id == investigation_id))
+    if body is None:
+        raise RefusedError("not_found", f"There is no Investigation {investigation_id}.")
+    return State.model_validate_json(body)
+
+
+def summaries(wanted: InvestigationFilter, connection: Connection) -> Page[InvestigationSummary]:
+    named = wanted.model_dump(include={"environment", "kind", "status", "activity"})
+    where: list[ColumnElement[bool]] = [rows.c[k] == v for k, v in named.items() if v is not None]
+    where += [rows.c.search.contains(word, autoescape=True) for word in wanted.q.casefold().split()]
+    if wanted.active is not None:
+        chosen = [a for a in Activity if (a is not Activity.ENDED) == wanted.active]
+        where.append(rows.c.activity.in_(chosen))
+    newest = [rows.c.opened_at.desc(), rows.c.id]
+    order = [rows.c.severity_rank, *newest] if wanted.active else newest
+    query = select(rows.c.summary).where(*where).order_by(*order)
+    return _page(connection, query, InvestigationSummary, wanted)
+
+
+def records(investigation_id: str, connection: Connection) -> list[Record]:
+    return [Record.model_validate_json(b) for b in connection.scalars(_records(investigation_id))]
+
+
+def record_page(investigation_id: str, paging: Paging, connection: Connection) -> Page[Record]:
+    page = _page(connection, _records(investigation_id), Record, paging)
+    if not page.total:
+        state(investigation_id, connection)
+    return page
+
+
+def pending(paging: Paging, connection: Connection) -> Page[ApprovalRequest]:
+    found = [request for one in _where(connection, rows.c.awaits_approval) for request in one.pending]
+    return _slice(sorted(found, key=lambda request: request.expires_at), paging)
+
+
+def open_items(paging: Paging, connection: Connection) -> Page[ActionItem]:
+    items = [item for one in _where(connection, rows.c.has_open_items) for item in one.action_items]
+    accepted = [item for item in items if item.state == "accepted"]
+    return _slice(sorted(accepted, key=lambda item: (str(item.due), item.id)), paging)
+
+
+def quarantined(paging: Paging, connection: Connection) -> Page[QuarantinedMessage]:
+    query = select(tables.quarantine.c.body).order_by(tables.quarantine.c.at.desc())
+    return _page(connection, query, QuarantinedMessage, paging)
+
+
+def audit_entries(chain: str, paging: Paging, connection: Connection) -> Page[AuditEntry]:
+    state(chain, connection)
+    entries = tables.audit_entries
+    ours = select(entries).where(entries.c.chain == chain).order_by(entries.c.seq)
+    found = connection.execute(ours.limit(paging.limit).offset(paging.offset))
+    items = [AuditEntry.model_validate(row._asdict()) for row in found]
+    return Page(items=items, total=_count(connection, ours))
+
+
+def report(since: datetime, connection: Connection) -> MeasuresReport:
+    bodies = connection.scalars(select(rows.c.summary).where(rows.c.opened_at >= since))
+    measured = [InvestigationSummary.model_validate_json(body).measures for body in bodies]
+    seconds, counts = {}, {}
+    for name in Measures.model_fields:
+        values = [value for one in measured if (value := getattr(one, name)) is not None]
+        if name.startswith("seconds_"):
+            middle, worst = (median(values), max(values)) if values else (None, None)
+            spread = Spread(count=len(values), median=middle, worst=worst)
+            seconds[name.removeprefix("seconds_")] = spread
+        else:
+            counts[name] = sum(values)
+    return MeasuresReport(since=since, investigations=len(measured), seconds=seconds, counts=counts)
+
+
+def _records(investigation_id: str) -> Select[Any]:
+    ours = tables.records.c.investigation_id == investigation_id
+    return select(tables.records.c.body).where(ours).order_by(tables.records.c.seq)
+
+
+def _where(connection: Connection, condition: ColumnElement[bool]) -> list[Investigation]:
+    bodies = connection.scalars(select(rows.c.body).where(condition))
+    return [Investigation.model_validate_json(body) for body in bodies]
+
+
+def _page(connection: Connection, query: Select[Any], model: type[M], paging: Paging) -> Page[M]:
+    bodies = connection.scalars(query.limit(paging.limit).offset(paging.offset)).all()
+    items = [model.model_validate_json(body) for body in bodies]
+    return Page(items=items, total=_count(connection, query))
+
+
+def _count(connection: Connection, query: Select[Any]) -> int:
+    counted = query.with_only_columns(func.count(), maintain_column_froms=True).order_by(None)
+    return connection.scalar(counted) or 0
+
+
+def _slice(items: Sequence[M], paging: Paging) -> Page[M]:
+    return Page(items=list(items[paging.offset :][: paging.limit]), total=len(items))

@@ -1,0 +1,59 @@
+"""The controller: the only writer of Investigation State."""
+
+from functools import partial
+
+from sentinel_contracts import subjects
+from sentinel_contracts.audit import QuarantinedMessage
+from sentinel_contracts.jobs import Report, SloReading
+from sentinel_contracts.remediation import Progress
+from sentinel_runtime.bus import Bus
+from sentinel_runtime.consumer import Consumer, as_model
+from sentinel_runtime.redaction import scrub
+from sentinel_runtime.service import Service
+from sentinel_runtime.settings import Settings
+from sentinel_runtime.store.migrate import open_store
+
+from . import deliveries, objectives
+from .api.app import create_app
+from .controller import Controller
+from .core.state import Rules
+from .persist import SENDER
+from .runbooks import load_runbooks
+
+
+def build(settings: Settings) -> Service:
+    rules = Rules(settings.policy, load_runbooks(settings.runbooks), settings.read_only)
+    for secret in settings.alert_secrets.values():
+        secret.read()
+    store, bus = open_store(settings.store), Bus(settings.bus, SENDER)
+    controller = Controller(settings, rules, store, bus)
+    app = create_app()
+    app.state.controller = controller
+
+    async def take_alerts(received: list[deliveries.Received]) -> None:
+        await deliveries.store(controller, received)
+
+    async def take_readings(readings: list[SloReading]) -> None:
+        await controller.take_alerts([a for one in readings for a in objectives.alerts_from(one)])
+
+    async def take_progress(news: list[Progress]) -> None:
+        await controller.wake([one.investigation_id for one in news])
+
+    async def take_quarantined(messages: list[QuarantinedMessage]) -> None:
+        await controller.quarantine(scrub(messages))
+
+    read_alert = partial(deliveries.from_bus, settings)
+    return Service(
+        app=app,
+        bus=bus,
+        consumers=[
+            Consumer(bus, subjects.ALERTS, read_alert, take_alerts, batch=500),
+            Consumer(bus, subjects.REPORTS, as_model(Report), controller.take_reports, batch=20),
+            Consumer(bus, subjects.PROGRESS, as_model(Progress), take_progress, batch=50),
+            Consumer(bus, subjects.SLOS, as_model(SloReading), take_readings),
+            Consumer(bus, subjects.QUARANTINE, as_model(QuarantinedMessage), take_quarantined, 100),
+        ],
+        runners=[controller.relay, controller.sweep],
+        checks=[store.check],
+        closers=[store.close],
+    )

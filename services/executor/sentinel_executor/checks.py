@@ -1,0 +1,159 @@
+"""The re-check before a write: one ordered list, decided from the store and the live Target."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+from sentinel_contracts.digest import digest
+from sentinel_contracts.investigation import Investigation, Kind
+from sentinel_contracts.policy import Policy
+from sentinel_contracts.remediation import (
+    Action,
+    ApprovalRequest,
+    RequestState,
+    StandingApproval,
+    Target,
+)
+from sentinel_contracts.tools import infra
+
+
+@dataclass(frozen=True)
+class Claim:
+    """All that a write is judged by. Nothing in it came from the bus."""
+
+    action: Action
+    request: ApprovalRequest
+    investigation: Investigation
+    policy: Policy
+    approvers: frozenset[str]
+    """Those who decided the request and hold the approver role now."""
+    standing: Mapping[str, StandingApproval]
+    now: datetime
+
+
+def _approved(claim: Claim) -> str | None:
+    if claim.request.state is not RequestState.APPROVED:
+        return f"the request is {claim.request.state}, not approved"
+    return None
+
+
+def _same_action(claim: Claim) -> str | None:
+    return None if claim.action == claim.request.action else "this is not the approved action"
+
+
+def _enough_approvers(claim: Claim) -> str | None:
+    people = {decision.approver for decision in claim.request.decisions if decision.approved}
+    needed = max(claim.request.approvals_needed, claim.policy.rule_for(claim.action).approvals)
+    return None if len(people) >= needed else f"{len(people)} approved, and policy needs {needed}"
+
+
+def _approvers_hold_the_role(claim: Claim) -> str | None:
+    for decision in claim.request.decisions:
+        if decision.approver not in claim.approvers:
+            return f"{decision.approver} does not hold the approver role"
+    return None
+
+
+def _approvers_are_authorized(claim: Claim) -> str | None:
+    denials = (
+        claim.policy.denial(claim.investigation, claim.action, decision.approver)
+        for decision in claim.request.decisions
+    )
+    return next(filter(None, denials), None)
+
+
+def _standing_approval_covers(claim: Claim) -> str | None:
+    for name in filter(None, (d.standing_approval for d in claim.request.decisions)):
+        standing = claim.standing.get(name)
+        if standing is None or not claim.policy.owns(standing.granted_by, standing.component):
+            return f"no Service Owner stands behind Standing Approval {name}"
+        if reason := standing.denial(claim.request, claim.now):
+            return f"Standing Approval {name} does not cover this: {reason}"
+    return None
+
+
+def _unexpired(claim: Claim) -> str | None:
+    return None if claim.now < claim.request.expires_at else "the approval has expired"
+
+
+def _snapshot_holds(claim: Claim) -> str | None:
+    if digest(claim.investigation.approval_snapshot(claim.action)) != claim.request.digest:
+        return "the Diagnosis, its Evidence or the command changed after approval"
+    return None
+
+
+def _promoted(claim: Claim) -> str | None:
+    return None if claim.investigation.kind is Kind.INCIDENT else "the Watch was not promoted"
+
+
+def _still_wanted(claim: Claim) -> str | None:
+    if claim.investigation.cancelled:
+        return "the Investigation was cancelled"
+    if claim.action.component and not claim.investigation.active:
+        return "the Investigation has ended"
+    return None
+
+
+def _same_revision(action: Action, target: Target) -> str | None:
+    found = target.facts.get("revision")
+    if action.target_revision in (None, found):
+        return None
+    if found is None:
+        return f"the revision of {target.component} could not be read"
+    return f"{target.component} is at revision {found}, and {action.target_revision} was approved"
+
+
+def _same_starting_point(action: Action, target: Target) -> str | None:
+    for parameter, fact in (("expected_replicas", "replicas"), ("from_region", "region")):
+        expected, found = action.parameters.get(parameter), target.facts.get(fact)
+        if expected is not None and found != expected:
+            return f"{fact} is {'unknown' if found is None else found}, and {expected} was approved"
+    return None
+
+
+def _preconditions_hold(action: Action, target: Target) -> str | None:
+    failures = (condition.failure(target.facts) for condition in action.preconditions)
+    return next((f"a precondition fails: {failure}" for failure in failures if failure), None)
+
+
+AUTHORITY: tuple[Callable[[Claim], str | None], ...] = (
+    _approved,
+    _same_action,
+    _enough_approvers,
+    _approvers_hold_the_role,
+    _approvers_are_authorized,
+    _standing_approval_covers,
+    _unexpired,
+    _snapshot_holds,
+    _promoted,
+    _still_wanted,
+)
+TARGET: tuple[Callable[[Action, Target], str | None], ...] = (
+    _same_revision,
+    _same_starting_point,
+    _preconditions_hold,
+)
+
+_END_STATES = {
+    infra.ROLLBACK_DEPLOYMENT.name: ("revision", "to_revision"),
+    infra.REDEPLOY_VERSION.name: ("revision", "to_revision"),
+    infra.SCALE_WORKLOAD.name: ("replicas", "replicas"),
+    infra.SET_FEATURE_FLAG.name: ("flag.{flag}", "enabled"),
+    infra.FAILOVER_REGION.name: ("region", "to_region"),
+    infra.SET_NODE_SCHEDULABLE.name: ("schedulable", "schedulable"),
+}
+
+
+def lacks_authority(claim: Claim) -> str | None:
+    return next(filter(None, (check(claim) for check in AUTHORITY)), None)
+
+
+def already_in_place(action: Action, target: Target) -> bool:
+    if action.tool not in _END_STATES:
+        return False
+    fact, parameter = _END_STATES[action.tool]
+    return target.facts.get(fact.format_map(action.parameters)) == action.parameters[parameter]
+
+
+def target_changed(action: Action, target: Target) -> str | None:
+    return next(filter(None, (check(action, target) for check in TARGET)), None)

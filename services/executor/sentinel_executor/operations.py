@@ -1,0 +1,182 @@
+"""Remediation Execution: re-check and claim, dispatch once, and reconcile what is unknown."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+
+from prometheus_client import Counter
+from sqlalchemy import Connection, select
+
+from sentinel_contracts.audit import AuditEvent
+from sentinel_contracts.command import Role
+from sentinel_contracts.investigation import Investigation
+from sentinel_contracts.policy import Policy
+from sentinel_contracts.remediation import (
+    Operation,
+    OperationState,
+    RemediationResult,
+    StandingApproval,
+    Target,
+)
+from sentinel_contracts.tools import infra
+from sentinel_contracts.tools.registry import REGISTRY
+from sentinel_runtime import clock
+from sentinel_runtime.crash_points import Point, reach
+from sentinel_runtime.store import credentials, operations, tables
+from sentinel_tools.backend import BackendDownError, Failure, ToolError
+from sentinel_tools.gateway import Gateway
+from sentinel_tools.target import read_target
+
+from . import checks, outcomes
+from .desk import Desk, audit, lock_and_wake
+
+_STEPS = Counter("sentinel_operation_steps", "Changes of an operation's state.", ["tool", "state"])
+
+_Step = Callable[[Connection, Operation, datetime], Operation]
+
+
+async def advance(desk: Desk, operation_id: str) -> Operation | None:
+    """Does all that is due for one operation, and answers how it then stands."""
+    operation = None
+    while due := await desk.store.read(partial(_due, operation_id)):
+        gateway = await desk.gateway(due.investigation_id, due.action.environment, due.id)
+        operation = await _commit(desk, gateway, due, await _look(desk.policy, gateway, due))
+        if operation and operation.state is OperationState.DISPATCHED:
+            reach(Point.AFTER_CLAIM)
+            operation = await _dispatch(desk, gateway, operation)
+    return operation
+
+
+def _due(operation_id: str, connection: Connection) -> Operation | None:
+    rows = tables.operations
+    row = connection.execute(select(rows).where(rows.c.id == operation_id)).first()
+    if row is None or row.wake_at is None:
+        return None
+    operation = Operation.model_validate_json(row.body)
+    waiting = operation.state is not OperationState.ORDERED and clock.now() < row.wake_at
+    return None if waiting else operation
+
+
+async def _look(policy: Policy, gateway: Gateway, seen: Operation) -> _Step:
+    """Reads outside the transaction what the next step decides on inside it."""
+    action = seen.action
+    if seen.state is OperationState.DISPATCHED:
+        return lambda _, op, now: outcomes.unknown(op, "its executor did not report", now)
+    target = await read_target(gateway, action.component) if action.component else None
+    if seen.state is OperationState.ORDERED:
+        return partial(_claim, policy, target)
+    query = infra.OperationQuery(operation_id=seen.id, tool=action.tool, component=action.component)
+    status = (await gateway.read(infra.GET_OPERATION, query)).current
+
+    def reconcile(connection: Connection, operation: Operation, now: datetime) -> Operation:
+        refusal = _lacks_authority(connection, policy, operation, now)
+        if refusal is None and target:
+            refusal = checks.target_changed(action, target)
+        return outcomes.reconciled(operation, status, refusal, now)
+
+    return reconcile
+
+
+def _claim(
+    policy: Policy, target: Target | None, connection: Connection, operation: Operation, now: datetime
+) -> Operation:
+    action = operation.action
+    refusal = _lacks_authority(connection, policy, operation, now)
+    if refusal is None and target:
+        if checks.already_in_place(action, target):
+            return operation.finished(RemediationResult.SKIPPED, "It is already so.", now)
+        refusal = _held_by_another(connection, operation) or checks.target_changed(action, target)
+    if refusal:
+        return operation.finished(RemediationResult.REFUSED, f"Not sent, as {refusal}.", now)
+    return outcomes.dispatched(operation, now)
+
+
+def _lacks_authority(
+    connection: Connection, policy: Policy, operation: Operation, now: datetime
+) -> str | None:
+    rows, granted = tables.investigations, tables.standing_approvals
+    body = connection.scalar(select(rows.c.body).where(rows.c.id == operation.investigation_id))
+    investigation = Investigation.model_validate_json(body) if body else None
+    request = investigation.request(operation.request_id) if investigation else None
+    if investigation is None or request is None or operation.id != request.operation_id:
+        return "no Approval Request stands behind it"
+    names = [d.standing_approval for d in request.decisions if d.standing_approval]
+    found = connection.execute(select(granted).where(granted.c.id.in_(names))) if names else ()
+    claim = checks.Claim(
+        action=operation.action,
+        request=request,
+        investigation=investigation,
+        policy=policy,
+        approvers=frozenset(
+            decision.approver
+            for decision in request.decisions
+            if credentials.holds(connection, decision.approver, Role.APPROVER, now)
+        ),
+        standing={row.id: StandingApproval.model_validate_json(row.body) for row in found},
+        now=now,
+    )
+    return checks.lacks_authority(claim)
+
+
+def _held_by_another(connection: Connection, operation: Operation) -> str | None:
+    """Of two claims that both pass here, the unique index fails one, and its retry stops here."""
+    rows, action = tables.operations, operation.action
+    same = (rows.c.environment == action.environment) & (rows.c.component == action.component)
+    holder = connection.scalar(select(rows.c.id).where(same, rows.c.live))
+    return f"operation {holder} is live on {action.component}" if holder else None
+
+
+async def _dispatch(desk: Desk, gateway: Gateway, operation: Operation) -> Operation | None:
+    contract = REGISTRY[operation.action.tool]
+    identity = {"operation_id": operation.id, "attempt": operation.attempt}
+    arguments = contract.input.model_validate({**operation.action.parameters, **identity})
+    gateway.caller = replace(gateway.caller, approved_tool=contract.name)
+    try:
+        if clock.now() > outcomes.send_by(operation):
+            raise ToolError(Failure.TIMEOUT, "the executor was held up, and did not send")
+        receipt = await gateway.write(contract, arguments)
+        outcome = outcomes.acknowledged(operation, receipt, clock.now())
+    except ToolError as error:
+        outcome = outcomes.not_acknowledged(operation, error, clock.now())
+    except BackendDownError as error:
+        outcome = outcomes.unknown(operation, str(error), clock.now())
+    reach(Point.AFTER_DISPATCH)
+    return await _commit(desk, gateway, operation, lambda *_: outcome)
+
+
+async def _commit(desk: Desk, gateway: Gateway, seen: Operation, step: _Step) -> Operation | None:
+    """Takes the step only if the operation is still as it was seen. This fences stale executors."""
+
+    def work(connection: Connection) -> Operation | None:
+        lock_and_wake(connection, seen.investigation_id)
+        rows = tables.operations
+        body = connection.execute(select(rows.c.body).where(rows.c.id == seen.id)).scalar_one()
+        if Operation.model_validate_json(body) != seen:
+            return None
+        now = clock.now()
+        operation = step(connection, seen, now)
+        operations.save(connection, operation, outcomes.next_look(operation, now))
+        if verification := operation.verification:
+            operations.begin_verification(connection, verification, now)
+        if (operation.state, operation.attempt) != (seen.state, seen.attempt):
+            audit(connection, [_audit_event(operation, now)])
+        return operation
+
+    operation = await desk.commit(gateway, work)
+    if operation and operation.state is not seen.state:
+        _STEPS.labels(operation.action.tool, operation.result or operation.state).inc()
+    return operation
+
+
+def _audit_event(operation: Operation, now: datetime) -> AuditEvent:
+    return AuditEvent(
+        id=f"{operation.id}.{operation.attempt}.{operation.state}",
+        investigation_id=operation.investigation_id,
+        kind="operation",
+        actor="executor",
+        summary=f"{operation.action.tool}: {operation.result or operation.state}",
+        event_time=now,
+        observed_at=now,
+        detail=operation.model_dump(mode="json", exclude_none=True),
+    )
