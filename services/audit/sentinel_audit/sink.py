@@ -16,7 +16,9 @@ def append(keys: Keys, batches: Sequence[AuditBatch], connection: Connection) ->
     by_chain: dict[str, dict[str, AuditEvent]] = {}
     for event in (event for batch in batches for event in batch.events):
         by_chain.setdefault(event.investigation_id, {}).setdefault(event.id, event)
-    ours = select(audit_heads).where(audit_heads.c.chain.in_(by_chain)).order_by(audit_heads.c.chain)
+    ours = (
+        select(audit_heads).where(audit_heads.c.chain.in_(by_chain)).order_by(audit_heads.c.chain)
+    )
     heads = {
         row.chain: ChainHead.model_validate(row._asdict())
         for row in connection.execute(ours.with_for_update())

@@ -47,7 +47,9 @@ def read(keys: Keys, name: str, connection: Connection) -> Chain:
     found = [AuditEntry.model_validate(row._asdict()) for row in rows]
     head = None
     if rows and rows[0].head_chain is not None:
-        head = ChainHead.model_validate({c.name: getattr(rows[0], f"head_{c.name}") for c in heads.c})
+        head = ChainHead.model_validate(
+            {c.name: getattr(rows[0], f"head_{c.name}") for c in heads.c}
+        )
 
     problem = chain.verify(keys, found, head) if found else None if waiting else "it has no entries"
     chained = sum(bool(re.fullmatch(r".*-r\d+", row.event_id)) for row in rows)

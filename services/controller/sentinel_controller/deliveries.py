@@ -27,7 +27,11 @@ class Received:
 
 
 def read(
-    settings: Settings, source: str, body: bytes, headers: Mapping[str, str], environment: str | None
+    settings: Settings,
+    source: str,
+    body: bytes,
+    headers: Mapping[str, str],
+    environment: str | None,
 ) -> Received:
     """Raises `MalformedAlertError`. Header names are in lower case."""
     named = environment or headers.get(subjects.ENVIRONMENT_HEADER.lower())

@@ -67,7 +67,9 @@ class _Intake:
         for investigation_id in list(self._waiting):
             self._deliver(investigation_id)
 
-        if added := [vars(e) for name, e in sorted(self._known.items()) if name not in self._stored]:
+        if added := [
+            vars(e) for name, e in sorted(self._known.items()) if name not in self._stored
+        ]:
             self._batch.connection.execute(insert(episodes), added)
         if self._ended:
             ended = update(episodes).where(episodes.c.id.in_(self._ended))
@@ -100,7 +102,9 @@ class _Intake:
                 joined = state.id
             keys.hold(alert, joined)
             self._waiting.setdefault(joined, []).append(alert)
-            episode = self._known[name] = _Episode(name, _key(alert), joined, alert.started_at, True)
+            episode = self._known[name] = _Episode(
+                name, _key(alert), joined, alert.started_at, True
+            )
             self._open.setdefault(episode.alert_key, []).append(episode)
             self._tally.new += 1
         if episode.investigation_id:

@@ -35,11 +35,17 @@ def _room_used(slo: Slo, value: float) -> float:
     if usual is None or not slo.indicator.holds(usual):
         return 0
     bounds = (slo.indicator.at_most, slo.indicator.at_least)
-    return max(((value - usual) / (b - usual) for b in bounds if b is not None and b != usual), default=0)
+    return max(
+        ((value - usual) / (b - usual) for b in bounds if b is not None and b != usual), default=0
+    )
 
 
 def _alert(reading: SloReading, slo: Slo, severity: Severity, *, firing: bool) -> Alert:
-    breach, service, metric = severity is Severity.CRITICAL, name_of(slo.component), slo.indicator.metric
+    breach, service, metric = (
+        severity is Severity.CRITICAL,
+        name_of(slo.component),
+        slo.indicator.metric,
+    )
     name = "SloBreached" if breach else "SloDrifting"
     verb = "breaches" if breach else "is drifting towards"
     return Alert(

@@ -65,7 +65,12 @@ def save(connection: Connection, changes: Sequence[Change]) -> None:
 
 def _row(change: Change) -> dict[str, Any]:
     state, found = change.state, change.state.diagnosis
-    words = [state.id, state.title, state.service, *((found.component, found.cause) if found else ())]
+    words = [
+        state.id,
+        state.title,
+        state.service,
+        *((found.component, found.cause) if found else ()),
+    ]
     return {
         "id": state.id,
         "environment": state.environment,
@@ -130,7 +135,9 @@ def _audit_event(investigation_id: str, record: Record) -> AuditEvent:
     """Source Material in a record reaches the chain only as a keyed hash."""
     told = {"id", "kind", "actor", "summary", "event_time", "observed_at"}
     detail = dict(record.detail)
-    sensitive = {key: detail.pop(key) for key in ("excerpt", "labels", "situation") if key in detail}
+    sensitive = {
+        key: detail.pop(key) for key in ("excerpt", "labels", "situation") if key in detail
+    }
     about = record.model_dump(mode="json", exclude={*told, "detail"}, exclude_defaults=True)
     return AuditEvent(
         **record.model_dump(include=told),

@@ -55,7 +55,9 @@ def record_page(investigation_id: str, paging: Paging, connection: Connection) -
 
 
 def pending(paging: Paging, connection: Connection) -> Page[ApprovalRequest]:
-    found = [request for one in _where(connection, rows.c.awaits_approval) for request in one.pending]
+    found = [
+        request for one in _where(connection, rows.c.awaits_approval) for request in one.pending
+    ]
     return _slice(sorted(found, key=lambda request: request.expires_at), paging)
 
 

@@ -80,7 +80,9 @@ def covering(
     return next((standing for standing in granted if standing.denial(request, now) is None), None)
 
 
-def note_use(connection: Connection, standing: StandingApproval, request: str, now: datetime) -> None:
+def note_use(
+    connection: Connection, standing: StandingApproval, request: str, now: datetime
+) -> None:
     uses = standing.recent_uses(now) | {request: now}
     _save(connection, standing.model_copy(update={"uses": uses}))
 

@@ -79,7 +79,11 @@ async def _look(policy: Policy, gateway: Gateway, seen: Operation) -> _Step:
 
 
 def _claim(
-    policy: Policy, target: Target | None, connection: Connection, operation: Operation, now: datetime
+    policy: Policy,
+    target: Target | None,
+    connection: Connection,
+    operation: Operation,
+    now: datetime,
 ) -> Operation:
     action = operation.action
     refusal = _lacks_authority(connection, policy, operation, now)

@@ -27,7 +27,9 @@ def send_by(operation: Operation) -> datetime:
 
 def next_look(operation: Operation, now: datetime) -> datetime | None:
     if operation.state is OperationState.DISPATCHED:
-        return send_by(operation) + timedelta(seconds=REGISTRY[operation.action.tool].timeout_seconds)
+        return send_by(operation) + timedelta(
+            seconds=REGISTRY[operation.action.tool].timeout_seconds
+        )
     if operation.state is OperationState.FINISHED:
         return None
     return now + timedelta(seconds=min(2 ** min(operation.lookups, 6) - 1, 60) / 2)
@@ -73,4 +75,6 @@ def reconciled(
         unsafe = refusal or ("it keeps failing" if status.idempotent else "it could act twice")
         why = f"The target has no trace of it, which is no proof. It is not resent, as {unsafe}."
         patient = looked.lookups < _LOOKUPS // 2
-    return looked.model_copy(update={"detail": why, "needs_person": looked.needs_person or not patient})
+    return looked.model_copy(
+        update={"detail": why, "needs_person": looked.needs_person or not patient}
+    )

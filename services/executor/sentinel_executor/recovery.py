@@ -50,7 +50,9 @@ def from_samples(
             since = time
         stretches.append((since, samples[-1][0]))
     since, until = max(s for s, _ in stretches), min(u for _, u in stretches)
-    return Health(datetime.fromtimestamp(since, UTC), datetime.fromtimestamp(until, UTC), "", latest)
+    return Health(
+        datetime.fromtimestamp(since, UTC), datetime.fromtimestamp(until, UTC), "", latest
+    )
 
 
 def from_readiness(

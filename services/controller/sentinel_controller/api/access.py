@@ -38,7 +38,9 @@ async def authenticate(request: Request, needed: Role) -> Principal:
 
 def require(caller: Principal, needed: Role) -> None:
     if not caller.role.includes(needed):
-        raise HTTPException(403, f"This needs the {needed} role, and {caller.name} has {caller.role}.")
+        raise HTTPException(
+            403, f"This needs the {needed} role, and {caller.name} has {caller.role}."
+        )
 
 
 async def read_body(request: Request, limit: int) -> bytes:

@@ -50,7 +50,9 @@ async def list_standing_approvals(control: Control) -> Page[StandingApproval]:
 
 
 @router.post("/standing-approvals", status_code=201)
-async def grant_standing_approval(control: Control, caller: Caller, grant: Grant) -> StandingApproval:
+async def grant_standing_approval(
+    control: Control, caller: Caller, grant: Grant
+) -> StandingApproval:
     require(caller, Role.APPROVER)
     environment = grant.environment or control.settings.default_environment
     asked = scrub(grant).model_copy(update={"environment": environment})

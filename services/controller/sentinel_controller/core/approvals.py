@@ -79,7 +79,9 @@ def answer(turn: Turn, given: Answered) -> None:
     if given.approved and any(decision.approver == person for decision in asked.decisions):
         return
     reason = given.answer.reason
-    _decide(turn, asked, Decision(approver=person, approved=given.approved, reason=reason, at=turn.now))
+    _decide(
+        turn, asked, Decision(approver=person, approved=given.approved, reason=reason, at=turn.now)
+    )
 
 
 def answer_standing(turn: Turn, given: StandingAnswer) -> None:
@@ -147,7 +149,9 @@ def withdraw_all(turn: Turn, reason: str) -> None:
 def page(turn: Turn, summary: str) -> None:
     state = turn.state
     component = f"service/{state.service}" if state.service else None
-    turn.send(comms.PAGE_ONCALL, "page", summary=summary, severity=state.severity, component=component)
+    turn.send(
+        comms.PAGE_ONCALL, "page", summary=summary, severity=state.severity, component=component
+    )
 
 
 def _decide(turn: Turn, asked: ApprovalRequest, decision: Decision) -> None:
@@ -181,7 +185,9 @@ def _order(turn: Turn, asked: ApprovalRequest, approver: str) -> None:
     if asked.action.component:
         state.verification_id = None
         reason = f"{asked.id} was approved"
-        turn.transition(Status.MITIGATING, reason, actor=approver, evidence=asked.snapshot.supporting)
+        turn.transition(
+            Status.MITIGATING, reason, actor=approver, evidence=asked.snapshot.supporting
+        )
 
 
 def _close(turn: Turn, asked: ApprovalRequest, outcome: RequestState, reason: str) -> None:

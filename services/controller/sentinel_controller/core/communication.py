@@ -131,7 +131,10 @@ def propose(
         environment=state.environment,
     )
     recommendation = Recommendation(
-        id=derive_id("rec", state.id, action), purpose="communication", summary=summary, action=action
+        id=derive_id("rec", state.id, action),
+        purpose="communication",
+        summary=summary,
+        action=action,
     )
     return approvals.request(turn, recommendation)
 

@@ -33,7 +33,9 @@ def conclude(turn: Turn) -> None:
         lost = f" Rejected: {hypothesis.rejected_because}" if hypothesis.rejected_because else ""
         cited = [*hypothesis.supporting, *hypothesis.contradicting]
         summary = hypothesis.summary + lost
-        turn.revise(RecordKind.HYPOTHESIS, hypothesis.id, summary, evidence=cited, detail=hypothesis)
+        turn.revise(
+            RecordKind.HYPOTHESIS, hypothesis.id, summary, evidence=cited, detail=hypothesis
+        )
 
     turn.enter(Phase.DIAGNOSIS)
     found = _doubted(state, outcome.diagnosis)

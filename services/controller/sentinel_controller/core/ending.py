@@ -50,7 +50,9 @@ def end(turn: Turn) -> None:
     state.queued = state.wants_proposal = False
     state.verification_id = state.reinvestigate_at = state.handoff = None
     given_up = {"state": JobState.MISSED}
-    state.jobs = [j.model_copy(update=given_up) if j in state.outstanding else j for j in state.jobs]
+    state.jobs = [
+        j.model_copy(update=given_up) if j in state.outstanding else j for j in state.jobs
+    ]
     approvals.void_stale(turn)
     state.action_items = postmortem.proposed_items(state)
     state.frozen_records = state.record_count
@@ -65,7 +67,9 @@ def review(turn: Turn, caller: str, command: Review, records: Sequence[Record]) 
     state.reviewed_by, state.conclusion = caller, None
     if found and command.diagnosis_confirmed:
         made = [op for op in state.operations if op.action.component]
-        helped = made and state.closed_because is None and made[-1].result is RemediationResult.EXECUTED
+        helped = (
+            made and state.closed_because is None and made[-1].result is RemediationResult.EXECUTED
+        )
         asked = state.request(made[-1].request_id) if helped else None
         state.conclusion = Conclusion(
             investigation_id=state.id,
@@ -98,7 +102,9 @@ def accept_item(turn: Turn, caller: str, command: AcceptItem) -> None:
         raise RefusedError("conflict", "The action item is already closed.")
     if item.state == "proposed":
         turn.count("action_items_accepted")
-    terms = command.model_dump(include={"owner", "priority", "due", "verification"}, exclude_none=True)
+    terms = command.model_dump(
+        include={"owner", "priority", "due", "verification"}, exclude_none=True
+    )
     item = _change(turn, item, state="accepted", accepted_by=caller, **terms)
     summary = f"Accepted for {item.owner}, due {item.due}: {item.summary}"
     turn.record(RecordKind.REVIEW, summary, actor=caller, subject=item.id, detail=item)

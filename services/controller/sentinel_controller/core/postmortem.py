@@ -35,7 +35,9 @@ def draft(state: State, records: Sequence[Record]) -> PostMortem:
             or record.detail.get("kind") == EvidenceKind.PERSON
         )
     ]
-    outcome = f"Closed: {state.closed_because}." if state.closed_because else "Recovery was verified."
+    outcome = (
+        f"Closed: {state.closed_because}." if state.closed_because else "Recovery was verified."
+    )
     return PostMortem(
         investigation_id=state.id,
         title=f"Post-Mortem: {state.title}",

@@ -76,7 +76,9 @@ def _obstacle(turn: Turn, found: Diagnosis) -> str | None:
     if turn.state.kind is Kind.WATCH:
         return "a Watch allows no Remediation until it is promoted"
     if not found.confidence.at_least(turn.policy.minimum_confidence):
-        return f"confidence is {found.confidence}, and policy needs {turn.policy.minimum_confidence}"
+        return (
+            f"confidence is {found.confidence}, and policy needs {turn.policy.minimum_confidence}"
+        )
     return None
 
 

@@ -18,7 +18,9 @@ def activity(state: State) -> tuple[Activity, str]:
     if state.remediation_running:
         return Activity.EXECUTING, "The executor is carrying out the approved Remediation."
     if not state.active:
-        read = "" if state.reviewed_by else f"Review the Post-Mortem: sentinel postmortem {state.id}"
+        read = (
+            "" if state.reviewed_by else f"Review the Post-Mortem: sentinel postmortem {state.id}"
+        )
         return Activity.ENDED, read
     if state.queued:
         return Activity.QUEUED, "Waiting its turn behind other Investigations."
@@ -62,7 +64,10 @@ def _situation(state: State) -> Situation:
     found = state.diagnosis
     claims = {evidence.id: evidence.claim for evidence in state.evidence}
     against = found.contradicting if found else []
-    facts = [*(found.supporting if found else list(claims)[:5]), *(e.id for e in state.observations)]
+    facts = [
+        *(found.supporting if found else list(claims)[:5]),
+        *(e.id for e in state.observations),
+    ]
     summaries = {asked.id: asked.summary for asked in state.approval_requests}
     questions = [f"{c.summary} To tell: {c.discriminating_query}" for c in state.conflicts]
     return Situation(
@@ -73,7 +78,9 @@ def _situation(state: State) -> Situation:
         contradictions={i: claims[i] for i in against if i in claims},
         active_hypotheses={h.id: h.summary for h in state.hypotheses if not h.rejected_because},
         rejected_hypotheses={
-            h.id: f"{h.summary} {h.rejected_because}" for h in state.hypotheses if h.rejected_because
+            h.id: f"{h.summary} {h.rejected_because}"
+            for h in state.hypotheses
+            if h.rejected_because
         },
         operations={
             op.id: f"{summaries[op.request_id]}: {op.result or op.state}" for op in state.operations

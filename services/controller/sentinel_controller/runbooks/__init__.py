@@ -29,7 +29,9 @@ def load_runbook(path: Path) -> Runbook:
     for cause in runbook.applies_to.causes:
         if cause not in known:
             close = difflib.get_close_matches(cause.lower(), known, n=1, cutoff=0)
-            raise UserError(f"{path}: applies_to.causes: no cause {cause}. Did you mean {close[0]}?")
+            raise UserError(
+                f"{path}: applies_to.causes: no cause {cause}. Did you mean {close[0]}?"
+            )
     return runbook
 
 
