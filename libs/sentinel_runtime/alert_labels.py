@@ -6,6 +6,10 @@ from functools import lru_cache
 
 from sentinel_contracts.alerts import Severity
 
+# These mark what SENTINEL itself opens in PagerDuty, whose webhook would bring it back as an alert.
+OWN_KEY = "sentinel/"
+OWN_TITLE = "[SENTINEL] "
+
 _SEVERITIES: dict[str, Severity] = {
     word: severity
     for severity, words in {

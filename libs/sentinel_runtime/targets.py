@@ -58,6 +58,8 @@ class Repository(Strict):
     def _names_one_place(self) -> Self:
         if (self.path is None) == (self.github is None):
             raise ValueError("give either path or github")
+        if self.runbooks and self.path is None:
+            raise ValueError("runbooks are read from a clone, so give path")
         return self
 
 
@@ -82,12 +84,19 @@ class Grafana(Api):
     oncall_schedule: str | None = Field(None, description="The id of the schedule to read.")
     oncall_team: str | None = Field(None, description="The id of the team to page.")
 
+    @model_validator(mode="after")
+    def _knows_where_oncall_is(self) -> Self:
+        if (self.oncall_schedule or self.oncall_team) and not self.oncall_url:
+            raise ValueError("give oncall_url too; OnCall's settings page shows it")
+        return self
+
 
 class Alertmanager(Api):
     pass
 
 
 WebhookTool = Literal[
+    "repo.get_current_deployment",
     "repo.list_feature_flags",
     "infra.set_feature_flag",
     "infra.purge_cache",
@@ -127,6 +136,12 @@ class Targets(Strict):
     grafana: Grafana | None = None
     alertmanager: Alertmanager | None = None
     webhooks: list[Webhook] = []
+
+    @model_validator(mode="after")
+    def _knows_how_to_reach_github(self) -> Self:
+        if self.github is None and any(repository.github for repository in self.repositories):
+            raise ValueError("a repository is on GitHub, so configure github too")
+        return self
 
     def may_change(self, component: str) -> bool:
         """A pattern with no kind names services only, so `*` does not reach the nodes."""

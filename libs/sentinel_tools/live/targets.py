@@ -9,7 +9,14 @@ from sentinel_runtime.targets import Targets
 
 from ..backend import Failure, ToolError
 from .adapter import Adapter, Check, Offer
+from .alertmanager import Alertmanager
+from .git import Git
+from .github import GitHub
+from .grafana import Grafana
 from .kubernetes import KubernetesAdapter
+from .pagerduty import PagerDuty
+from .slack import Slack
+from .webhook import Webhook
 
 _SETTINGS = {
     "observe.list_alerts": "prometheus or alertmanager",
@@ -51,8 +58,23 @@ def target_settings(contract: ToolContract[Any, Any]) -> str:
 
 
 def _configured(targets: Targets, writes: bool) -> Iterator[Adapter]:
+    for webhook in targets.webhooks:
+        yield Webhook(webhook, writes=writes)
     if targets.kubernetes:
         yield KubernetesAdapter(targets.kubernetes, targets, writes=writes)
+    if any(repository.path for repository in targets.repositories):
+        yield Git(targets.repositories)
+    if targets.github:
+        yield GitHub(targets.github, targets.repositories, writes=writes)
+    if targets.slack:
+        yield Slack(targets.slack, writes=writes)
+    # Grafana's Incident and OnCall settings are explicit, so they come before PagerDuty.
+    if targets.grafana:
+        yield Grafana(targets.grafana, writes=writes)
+    if targets.pagerduty:
+        yield PagerDuty(targets.pagerduty, writes=writes)
+    if targets.alertmanager:
+        yield Alertmanager(targets.alertmanager, writes=writes)
 
 
 class _Switched:

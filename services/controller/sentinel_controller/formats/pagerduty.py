@@ -1,5 +1,7 @@
 """PagerDuty's v3 webhook."""
 
+from sentinel_runtime.alert_labels import OWN_KEY, OWN_TITLE
+
 from .delivery import Reading, mapping, text, time
 
 _FIRING = {"incident.triggered": True, "incident.reopened": True, "incident.resolved": False}
@@ -15,6 +17,10 @@ def read(document: object, reading: Reading) -> None:
     incident = mapping(event.get("data"), "event.data")
     incident_id = text(incident.get("id"), "event.data.id", required=True)
     title = text(incident.get("title") or incident.get("summary"), "event.data.title")
+    incident_key = text(incident.get("incident_key"), "event.data.incident_key")
+    if incident_key.startswith(OWN_KEY) or title.startswith(OWN_TITLE):
+        reading.ignore()
+        return
     occurred_at = time(event.get("occurred_at"), "event.occurred_at")
     created_at = time(incident.get("created_at"), "event.data.created_at")
 
@@ -26,7 +32,7 @@ def read(document: object, reading: Reading) -> None:
     urgency = text(incident.get("urgency"), "event.data.urgency")
     labels = {
         "incident_id": incident_id,
-        "incident_key": text(incident.get("incident_key"), "event.data.incident_key"),
+        "incident_key": incident_key,
         "service": summary_of("service"),
         "severity": summary_of("priority") or urgency,
         "urgency": urgency,

@@ -1,0 +1,205 @@
+"""Slack: one thread an Investigation, whose first message always shows the latest update."""
+
+import html
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from sentinel_contracts.evidence import Availability
+from sentinel_contracts.tools import comms
+from sentinel_runtime.targets import Slack as Config
+
+from ..backend import Failure, ToolError
+from .adapter import Check, Offer, offer
+from .http import Reply
+from .paired import Paired
+
+Block = dict[str, Any]
+
+_SECTION_LENGTH = 3000
+_MAX_LENGTH = 4 * _SECTION_LENGTH
+_MAX_PAGES = 10
+_FAILURES = {
+    error: failure
+    for failure, errors in {
+        Failure.DENIED: "not_authed invalid_auth token_revoked token_expired account_inactive "
+        "missing_scope no_permission not_in_channel access_denied restricted_action",
+        Failure.RATE_LIMITED: "ratelimited rate_limited",
+        Failure.UNAVAILABLE: "channel_not_found is_archived",
+        Failure.PRECONDITION_FAILED: "message_not_found",
+        # Slack says of these that part of the request may have succeeded.
+        Failure.BROKEN: "internal_error fatal_error service_unavailable request_timeout",
+    }.items()
+    for error in errors.split()
+}
+
+
+class Slack(Paired):
+    name = "slack"
+
+    def __init__(self, config: Config, *, writes: bool) -> None:
+        super().__init__("Slack", config, writes=writes)
+        self._channel = config.channel
+
+    def offers(self) -> Sequence[Offer]:
+        return [
+            offer(comms.READ_CHANNEL, self._read),
+            offer(comms.POST_INTERNAL_UPDATE, self._update),
+            offer(comms.REQUEST_APPROVAL, self._notice),
+        ]
+
+    async def check(self) -> Sequence[Check]:
+        who = _answer(await self.writer.send("POST", "/auth.test"))
+        checks = [Check("token", True, f"{who['user']} in {who['team']}")]
+        try:
+            await self._read(comms.ChannelQuery(limit=1))
+        except ToolError as error:
+            advice = f"{error.reason}. Invite the app to it, and grant channels:history."
+            return [*checks, Check("channel", False, advice, [comms.READ_CHANNEL])]
+        return checks
+
+    async def _read(self, query: comms.ChannelQuery) -> comms.ChatMessages:
+        found: list[dict[str, Any]] = []
+        params = {
+            "channel": query.channel or self._channel,
+            "oldest": f"{query.start.timestamp():.6f}" if query.start else None,
+            "limit": min(query.limit, 200),
+        }
+        for _ in range(_MAX_PAGES):
+            page = _answer(await self.reader.send("GET", "/conversations.history", params=params))
+            found += page["messages"]
+            params["cursor"] = page.get("response_metadata", {}).get("next_cursor")
+            if not params["cursor"] or len(found) >= query.limit:
+                break
+        more = bool(params["cursor"]) or len(found) > query.limit
+        return comms.ChatMessages(
+            messages=[
+                comms.ChatMessage(
+                    author=item.get("user") or item.get("username") or item.get("bot_id", ""),
+                    text=html.unescape(item.get("text", ""))[:_MAX_LENGTH],
+                    time=datetime.fromtimestamp(float(item["ts"]), UTC),
+                )
+                for item in reversed(found[: query.limit])
+            ],
+            availability=Availability.PARTIAL if more else Availability.COMPLETE_FOR_QUERY,
+            detail="older messages were left out" if more else None,
+        )
+
+    async def _update(self, update: comms.InternalUpdate) -> comms.UpdateReceipt:
+        blocks = _sections(update.text)
+        head = [_context(f"Investigation {update.investigation_id}"), *blocks]
+        # The head goes first: updating it twice is harmless, and replying twice is not.
+        threaded = update.thread and await self._replace(update.thread, update.text, head)
+        thread = update.thread if threaded else None
+        reference = await self._post(update, update.text, blocks if thread else head, thread)
+        return comms.UpdateReceipt(
+            operation_id=update.operation_id, changed=True, reference=reference
+        )
+
+    async def _notice(self, notice: comms.ApprovalNotice) -> comms.NoticeReceipt:
+        blocks = _sections(notice.text)
+        if notice.open:
+            expiry = f"{notice.expires_at:%Y-%m-%d %H:%M:%S} UTC"
+            blocks.append(_context(f"{notice.request_id} expires at {expiry}"))
+            # Nobody should approve what they were shown only part of.
+            blocks += [_buttons(notice)] if len(notice.text) <= _MAX_LENGTH else []
+        reference = notice.replaces
+        if not (reference and await self._replace(reference, notice.text, blocks)):
+            reference = await self._post(notice, notice.text, blocks, notice.thread, notice.open)
+        return comms.NoticeReceipt(
+            operation_id=notice.operation_id, changed=True, reference=reference
+        )
+
+    async def _post(
+        self,
+        message: comms.Message,
+        text: str,
+        blocks: list[Block],
+        thread: str | None,
+        broadcast: bool = False,
+    ) -> str:
+        if message.attempt > 1 and (posted := await self._find(message.operation_id, thread)):
+            return posted
+        marked = [blocks[0] | {"block_id": message.operation_id}, *blocks[1:]]
+        body = self._content(text, marked) | {"unfurl_links": False, "unfurl_media": False}
+        if thread:
+            body |= {"thread_ts": thread, "reply_broadcast": broadcast}
+        return str(_answer(await self.writer.send("POST", "/chat.postMessage", json=body))["ts"])
+
+    async def _replace(self, reference: str, text: str, blocks: list[Block]) -> bool:
+        """False if someone has deleted the message."""
+        body = self._content(text, blocks) | {"ts": reference}
+        try:
+            _answer(await self.writer.send("POST", "/chat.update", json=body))
+        except ToolError as error:
+            if error.failure is not Failure.PRECONDITION_FAILED:
+                raise
+            return False
+        return True
+
+    async def _find(self, operation_id: str, thread: str | None) -> str | None:
+        """What an attempt posted before its answer was lost. Without the scope, it is repeated."""
+        method = "/conversations.replies" if thread else "/conversations.history"
+        params = {"channel": self._channel, "ts": thread, "limit": 200}
+        try:
+            recent = _answer(await self.reader.send("GET", method, params=params))["messages"]
+        except ToolError as error:
+            if error.failure.transient:
+                raise
+            return None
+        for item in recent:
+            if any(block.get("block_id") == operation_id for block in item.get("blocks", [])):
+                return str(item["ts"])
+        return None
+
+    def _content(self, text: str, blocks: list[Block]) -> dict[str, Any]:
+        return {
+            "channel": self._channel,
+            "blocks": blocks,
+            # This is what a notification shows, and Slack reads mentions in it.
+            "text": html.escape(text[:500], quote=False),
+            "mrkdwn": False,
+            "parse": "none",
+        }
+
+
+def _answer(reply: Reply) -> dict[str, Any]:
+    answer: dict[str, Any] = reply.json()
+    if not answer["ok"]:
+        error = answer["error"]
+        raise ToolError(_FAILURES.get(error, Failure.INVALID), f"Slack answered {error}")
+    return answer
+
+
+def _plain(text: str) -> Block:
+    return {"type": "plain_text", "text": text, "emoji": False}
+
+
+def _context(text: str) -> Block:
+    return {"type": "context", "elements": [_plain(text)]}
+
+
+def _sections(text: str) -> list[Block]:
+    kept = text[:_MAX_LENGTH].strip() or "(empty)"
+    blocks = [
+        {"type": "section", "text": _plain(kept[start : start + _SECTION_LENGTH])}
+        for start in range(0, len(kept), _SECTION_LENGTH)
+    ]
+    cut = [_context("Cut short. Read the rest with `sentinel show`.")]
+    return blocks + cut if len(text) > _MAX_LENGTH else blocks
+
+
+def _buttons(notice: comms.ApprovalNotice) -> Block:
+    return {
+        "type": "actions",
+        "elements": [
+            {
+                "type": "button",
+                "action_id": action,
+                "text": _plain(action.title()),
+                "style": style,
+                "value": f"{notice.request_id} {notice.digest}",
+            }
+            for action, style in (("approve", "primary"), ("reject", "danger"))
+        ],
+    }
