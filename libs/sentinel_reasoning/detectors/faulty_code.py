@@ -11,6 +11,7 @@ from ..registry import detector, survey
 from ..scene import Scene, ServiceScene
 from ..signals.behaviour import Departure, departures
 from ..signals.changes import follows_a_change
+from ..signals.degradation import degradation
 from ..signals.graph import Graph, graph
 from ..signals.reach import on_service, tempered
 
@@ -32,7 +33,8 @@ _WAITED = re.compile(
 @survey
 async def find_departures(scene: Scene) -> None:
     found, calls = await scene.view(departures), await scene.view(graph)
-    weights = {c: _weight(_own(c, each, calls)) for c, each in found.items()}
+    unwell = {*found, *(await scene.view(degradation)).services}
+    weights = {c: _weight(_own(c, each, calls, unwell)) for c, each in found.items()}
     heaviest = sorted(weights, key=lambda c: (-weights[c], c))[: 4 * _SUSPECTS]
     strengths = {}
     for component in heaviest:
@@ -62,7 +64,7 @@ async def faulty_code(scene: ServiceScene) -> None:
     calls = await scene.view(graph)
     for callee in _blamed(component, found, calls):
         scene.suspect(callee, 0.3, f"new errors of {name} name it")
-    own = _own(component, found, calls)
+    own = _own(component, found, calls, {s.component for s in scene.triage.suspects if s.causes})
     if _weight(own) < _LEAST_WEIGHT or await scene.view(follows_a_change):
         return
     errors = [d for d in own if d.kind == "error"]
@@ -89,21 +91,18 @@ async def faulty_code(scene: ServiceScene) -> None:
     )
 
 
-def _own(component: str, found: Sequence[Departure], calls: Graph) -> list[Departure]:
+def _own(
+    component: str, found: Sequence[Departure], calls: Graph, unwell: set[str]
+) -> list[Departure]:
     """Leaves out errors about reaching something else, and the steps that those cut short."""
+    errors = [d for d in found if d.kind == "error" and d.sample]
     foreign = [
         d
-        for d in found
-        if d.kind == "error"
-        and d.sample
-        and (_WAITED.search(d.sample) or _blamed(component, [d], calls))
+        for d in errors
+        if _WAITED.search(d.sample or "") or unwell.intersection(_blamed(component, [d], calls))
     ]
-    heaviest = max((d.weight for d in foreign), default=0.0)
-    return [
-        d
-        for d in found
-        if d not in foreign and ((d.sample and d.kind == "error") or d.weight > 2 * heaviest)
-    ]
+    accounted = 2 * max((d.weight for d in foreign), default=0.0)
+    return [d for d in found if d not in foreign and (d in errors or d.weight > accounted)]
 
 
 def _blamed(component: str, found: Sequence[Departure], calls: Graph) -> list[str]:

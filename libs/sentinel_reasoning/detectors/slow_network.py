@@ -113,7 +113,7 @@ def _slow_ends(spans: Traces) -> dict[str, tuple[float, list[Hop]]]:
         strength = 0.88 * calls / (calls + 0.7) * (0.5 + share / 2)
         strength *= 1.0 if len(peers) > 1 else 0.95 if inward else 0.6
         if all(hop.tail_only for hop in slow):
-            strength *= 0.55
+            strength *= 0.35
         if strength > found.get(component, (0.0,))[0]:
             found[component] = (strength, slow)
     return found

@@ -157,11 +157,16 @@ def _fit(scene: Scene, measured: Metrics, shift: Shift) -> float:
 def _culprits(view: Degradation, caller: Degraded) -> Iterator[str]:
     """The callees whose trouble is large enough to account for the caller's."""
 
-    def unmeasured(component: str) -> bool:
-        return view.metrics.of(component).keys().isdisjoint((*LATENCIES, "error_ratio"))
+    def unclear(component: str) -> bool:
+        """Not measured, or too noisy to show a rise as large as the caller's."""
+        shifts = view.metrics.of(component)
+        if shifts.keys().isdisjoint((*LATENCIES, "error_ratio")):
+            return True
+        same = shifts.get(caller.latency.series.metric) if caller.latency else None
+        return bool(caller.latency and same and same.rise >= caller.latency.rise / 2)
 
     clearest = max(caller.slowness, caller.failing)
-    for component in view.graph.below(caller.component, through=unmeasured):
+    for component in view.graph.below(caller.component, through=unclear):
         callee = view.services.get(component)
         if callee is None or callee is caller:
             continue
@@ -213,4 +218,9 @@ def _score(view: Degradation) -> None:
         heaviest = max(weights, default=0.0) or 1.0
         for origin, weight in zip(origins, weights, strict=True):
             clear = origin.failing if errors else origin.slowness
-            origin.score = max(origin.score, clear * (weight / heaviest) ** 0.4)
+            origin.score = max(origin.score, clear * math.sqrt(weight / heaviest))
+    # Of two that show the same trouble, the one that carries more traffic is nearer its cause.
+    rates = [view.metrics.rate(origin.component) or 0.01 for origin in origins]
+    busiest = max((r for r, o in zip(rates, origins, strict=True) if o.score >= 0.5), default=0.0)
+    for origin, rate in zip(origins, rates, strict=True):
+        origin.score *= (rate / max(rate, busiest)) ** 0.08

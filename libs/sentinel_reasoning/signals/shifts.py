@@ -112,7 +112,7 @@ def moves_with(shift: Shift, symptom: Shift, since: datetime) -> float:
         return 0.3
     if min(ours) == max(ours) or min(theirs) == max(theirs):
         return 0.0
-    swing = min(1.0, max(0.0, shift.level - min(ours)) / shift.rise)
+    swing = min(1.0, max(0.0, shift.level - (ours[0] + min(ours)) / 2) / shift.rise)
     return max(0.0, correlation(ours, theirs)) * swing
 
 
