@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import httpx
 import pytest
+import pytest_asyncio
 
 from sentinel_contracts.tools import comms, infra, observe, repo
 from sentinel_contracts.tools.contract import Permission
@@ -15,7 +16,7 @@ from tests.support import replay_env
 from tests.support.conformance import check_read, check_write
 from tests.support.worlds import scenario_variant
 
-pytestmark = pytest.mark.xdist_group("replay-conformance")
+pytestmark = [pytest.mark.xdist_group("conformance"), pytest.mark.asyncio(loop_scope="module")]
 
 NOW = clock.now()
 PAYMENT, GATEWAY = "service/payment-service", "service/api-gateway"
@@ -170,14 +171,14 @@ def url(tmp_path_factory):
         yield url
 
 
-@pytest.fixture
+@pytest_asyncio.fixture(scope="module", loop_scope="module")
 async def backend(url):
     backend = ReplayBackend(url, replay_env.TOKEN)
     yield backend
     await backend.close()
 
 
-def test_every_one_of_the_52_contracts_has_a_sample():
+async def test_every_one_of_the_52_contracts_has_a_sample():
     assert len(REGISTRY) == 52
     assert {*READS} == {c for c in REGISTRY.values() if c.permission is Permission.READ}
     assert {*READS, *WRITES} == {*REGISTRY.values()}

@@ -2,6 +2,7 @@
 
 import json
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
@@ -265,3 +266,15 @@ def test_a_metric_can_be_held_at_a_value_or_left_with_a_hole(small, value, expec
 def test_a_broken_scenario_names_its_cause(small, text, complaint):
     with pytest.raises(UserError, match=complaint):
         small(text=text)
+
+
+def test_the_scenario_in_the_manual_works(small):
+    manual = (Path(__file__).parents[2] / "docs" / "recordings.md").read_text(encoding="utf-8")
+    world, checkout = (
+        small(text=manual.split("```yaml")[1].split("```")[0]),
+        "service/checkout-service",
+    )
+    assert later(world, checkout).error_ratio > 0.15
+    off = {"flag": "express-checkout", "enabled": False}
+    write(world, infra.SET_FEATURE_FLAG, off, component=checkout)
+    assert later(world, checkout).error_ratio < 0.01
