@@ -2,6 +2,7 @@ import pytest
 
 from sentinel_runtime.sources import Sources
 from sentinel_tools.live.backend import LiveBackend
+from tests.support.conformance import check_read
 
 
 @pytest.fixture
@@ -16,7 +17,11 @@ async def live():
         async def ask(contract, **arguments):
             return await backend.call("production", contract, contract.input(**arguments))
 
-        ask.backend = backend
+        async def conforms(contract, **known):
+            taken = {name: known[name] for name in known.keys() & contract.input.model_fields}
+            await check_read(backend, "production", contract, contract.input(**taken))
+
+        ask.backend, ask.conforms = backend, conforms
         return ask
 
     yield connect

@@ -134,3 +134,12 @@ async def test_streams_that_name_no_service_say_what_to_set(live):
     with pytest.raises(ToolError, match=r"loki\.service_label") as raised:
         await search(live, [(1, "text", {"host": "a"})])
     assert raised.value.failure is Failure.UNAVAILABLE
+
+
+@pytest.mark.parametrize("contract", [observe.SEARCH_LOGS, observe.GET_LOG_PATTERNS])
+async def test_conformance(live, contract):
+    entries = [entry(1, "ready"), entry(2000, "ERROR no stock"), entry(2001, "slow", "web")]
+    with loki(entries) as server:
+        await live(loki={"url": server.url}).conforms(
+            contract, split=START + timedelta(minutes=30), **HOUR
+        )

@@ -149,3 +149,12 @@ async def test_each_failure_to_connect_has_its_kind_and_repeats_no_password(conn
     monkeypatch.setenv("DSN", "hunter2")
     error = await failure_of(ask(observe.GET_SLOW_QUERIES, component=SHOP))
     assert error.failure is Failure.INVALID and "hunter2" not in error.reason
+
+
+@pytest.mark.parametrize("contract", [observe.GET_SLOW_QUERIES, observe.GET_QUERY_PLAN])
+async def test_conformance(app, connect, contract):
+    app.execute("SELECT id FROM orders WHERE buyer = 7")
+    app.execute("SELECT count(*) FROM orders")
+    ask = connect()
+    slowest = (await ask(observe.GET_SLOW_QUERIES, component=SHOP)).queries[0]
+    await ask.conforms(contract, component=SHOP, query_id=slowest.query_id)

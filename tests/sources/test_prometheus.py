@@ -295,3 +295,22 @@ async def test_a_pending_alert_is_not_firing(live, url):
     assert [(a.name, a.component, a.severity) for a in alerts] == [
         ("Firing", "service/plain", "critical")
     ]
+
+
+@pytest.mark.parametrize(
+    "contract",
+    [
+        observe.GET_SERVICE_HEALTH,
+        observe.QUERY_METRICS,
+        observe.GET_RESOURCE_USAGE,
+        observe.GET_SLO_STATUS,
+        observe.LIST_ALERTS,
+        observe.GET_TOPOLOGY,
+        observe.GET_UPTIME_PROBES,
+    ],
+    ids=lambda contract: contract.name,
+)
+async def test_conformance(live, url, contract):
+    wait_until(lambda: '"firing"' in httpx.get(f"{url}/api/v1/alerts").text, "the alert")
+    slos = [{"service": name, "metric": "error_ratio", "at_most": 1} for name in ("otel", "rpc")]
+    await live(prometheus={"url": url}, slos=slos).conforms(contract, **past(minutes=10))

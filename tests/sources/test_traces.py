@@ -203,3 +203,12 @@ async def test_a_sample_is_never_passed_off_as_everything(live, store):
     for tool in (observe.GET_SPAN_SUMMARY, observe.SEARCH_TRACES):
         answer = await ask(tool, components=["service/busy"], **MINUTE)
         assert answer.availability is Availability.PARTIAL and "sample" in answer.detail
+
+
+@pytest.mark.parametrize(
+    "contract", [observe.SEARCH_TRACES, observe.GET_TRACE, observe.GET_SPAN_SUMMARY]
+)
+async def test_conformance(live, store, contract):
+    await live(**store).conforms(
+        contract, components=["service/web"], trace_id=TRACES[0][0].trace_id, split=START, **MINUTE
+    )

@@ -36,6 +36,28 @@ def prometheus(folder, configuration=None, *, rules=(), history=None):
 
 
 @contextmanager
+def alertmanager(folder, webhook=None):
+    """Its URL. `webhook` is the entry of `webhook_configs` that it sends each alert to at once."""
+    folder.mkdir(parents=True, exist_ok=True)
+    route = {"receiver": "all", "group_by": ["..."], "group_wait": "0s", "group_interval": "2s"}
+    receiver = {"name": "all", "webhook_configs": [webhook] if webhook else []}
+    (folder / "alertmanager.yml").write_text(
+        yaml.safe_dump({"route": route, "receivers": [receiver]})
+    )
+    address = f"127.0.0.1:{free_port()}"
+    command = [
+        program("prometheus-alertmanager", "prometheus-alertmanager", source="debian"),
+        "--config.file=alertmanager.yml",
+        "--storage.path=data",
+        f"--web.listen-address={address}",
+        f"--web.external-url=http://{address}",
+        "--cluster.listen-address=",
+    ]
+    with running(command, lambda: answers(f"http://{address}/-/ready"), cwd=folder):
+        yield f"http://{address}"
+
+
+@contextmanager
 def jaeger():
     """Its URL, and the URL to which spans are sent in Zipkin's format."""
     query, zipkin, collector = (f"127.0.0.1:{free_port()}" for _ in range(3))

@@ -1,6 +1,7 @@
 """Metrics, objectives, probes, topology and alerts from Prometheus or a store with its API."""
 
 import math
+import re
 import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
@@ -180,15 +181,20 @@ class PrometheusAdapter:
             return self._found
         presets = self._settings.presets
         known = [name for name, preset in FAMILIES.items() if presets is None or preset in presets]
-        held = await self.label_values("__name__", f'{{__name__=~"{"|".join(known)}"}}')
+        held = await self._list(
+            "/api/v1/label/__name__/values", f'{{__name__=~"{"|".join(known)}"}}'
+        )
         present = [name for name in known if name in held]
         labels = await together(self._list("/api/v1/labels", name) for name in present)
         self._found = dict(zip(present, labels, strict=True))
         self._found_until = time.monotonic() + (_DETECTION_SECONDS if present else 0)
         return self._found
 
-    async def label_values(self, label: str, series: str) -> list[str]:
-        return await self._list(f"/api/v1/label/{label}/values", series)
+    async def scrape_seconds(self) -> float | None:
+        """The longest scrape interval. None for a store that does not scrape."""
+        answer = await self._http.get("/api/v1/targets", {"state": "active"})
+        intervals = {target["scrapeInterval"] for target in answer["data"]["activeTargets"]}
+        return max((s for s in map(_seconds, intervals) if s <= 600), default=None)
 
     async def check(self) -> list[Check]:
         presets = sorted({FAMILIES[name] for name in await self.detect()})
@@ -341,6 +347,13 @@ def _firing(alert: Any) -> observe.FiringAlert:
         started_at=alert["activeAt"],
         summary=(alert.get("annotations") or {}).get("summary", ""),
     )
+
+
+def _seconds(duration: str) -> float:
+    """Such as `1m30s`."""
+    units = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+    parts = re.findall(r"(\d+)([a-z]+)", duration)
+    return sum(int(count) * units.get(unit, math.inf) for count, unit in parts)
 
 
 def _matches(metric: str, asked: str) -> bool:

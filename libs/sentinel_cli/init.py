@@ -1,0 +1,59 @@
+"""`sentinel init`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+_Address = Annotated[str | None, typer.Option(metavar="URL")]
+
+
+def init(
+    prometheus: _Address = None,
+    namespace: Annotated[str | None, typer.Option(help="The Kubernetes namespace.")] = None,
+    kubeconfig: Annotated[Path | None, typer.Option(help="Defaults to kubectl's.")] = None,
+    repository: Annotated[
+        str | None, typer.Option(help="A git clone's folder, or OWNER/NAME on GitHub.")
+    ] = None,
+    postgres: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SERVICE", help="A service that uses the database at POSTGRES_DSN."),
+    ] = None,
+    loki: _Address = None,
+    tempo: _Address = None,
+    jaeger: _Address = None,
+    alertmanager: _Address = None,
+    grafana: _Address = None,
+    environment: Annotated[str, typer.Option(help="What to call this system.")] = "production",
+    output: Annotated[Path, typer.Option(help="It must not exist yet.")] = Path("sentinel.yaml"),
+) -> None:
+    """Write a first configuration from what answers at the addresses that you give.
+
+    It contacts nothing else, and leaves writes off. Where a variable such as PROMETHEUS_TOKEN or
+    GITHUB_TOKEN is set, that backend is sent it, and the file names the variable.
+    """
+    import asyncio
+
+    from sentinel_runtime.errors import UserError
+
+    from .live.environments import heading, verdict
+    from .live.first_settings import Given, first_settings
+
+    addresses = {"prometheus": prometheus, "loki": loki, "tempo": tempo, "jaeger": jaeger}
+    addresses |= {"alertmanager": alertmanager, "grafana": grafana}
+    urls = {name: url for name, url in addresses.items() if url}
+    given = Given(urls, namespace, kubeconfig, repository, postgres or [])
+    if given == Given({}):
+        raise UserError(
+            "Name at least one system, as in: "
+            "sentinel init --prometheus http://localhost:9090 --namespace shop"
+        )
+    if output.exists():
+        raise UserError(f"{output} already exists. Move it, or name another file with --output.")
+    text = asyncio.run(first_settings(environment, given, verdict))
+    try:
+        with output.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise UserError(f"Cannot write {output}: {error.strerror}.") from None
+    heading(f"\nWrote {output}", f"Read it, then run: sentinel doctor --config {output}")
