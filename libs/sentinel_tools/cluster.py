@@ -240,7 +240,9 @@ class Cluster:
             namespace, _, name = _key(service)
             component, selector = f"service/{name}", service.spec.selector.items()
             if component not in names and selector:
-                candidates = min((labelled[namespace, *label] for label in selector), key=len)
+                candidates = min(
+                    (labelled[namespace, key, value] for key, value in selector), key=len
+                )
                 selected = (owner for owner, labels in candidates if selector <= labels.items())
                 component = next(selected, component)
             self._owners[namespace, "Service", name] = component
