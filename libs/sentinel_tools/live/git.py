@@ -9,13 +9,13 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-from sentinel_contracts.evidence import Availability
 from sentinel_contracts.tools import repo
 from sentinel_runtime.targets import Repository
 
 from ..backend import Failure, ToolError
 from ..bounds import cut_short
 from .adapter import Check, NotHereError, Offer, offer
+from .answers import coverage
 from .repositories import (
     CODEOWNERS,
     MAX_PATCH_LENGTH,
@@ -27,15 +27,10 @@ from .repositories import (
 
 MAX_OUTPUT_BYTES = 8 * 2**20
 _LOG = ("log", "-z", "--no-show-signature", "--format=%H%n%P%n%cI%n%an%n%B")
+_GREP = ("grep", "-liIFz", "--full-name", "--no-color")
 # A repository's own settings could otherwise name programs to run.
-_DIFF = (
-    "diff",
-    "--no-ext-diff",
-    "--no-textconv",
-    "--no-color",
-    "--no-renames",
-    "--submodule=short",
-)
+_NO_PROGRAMS = ("--no-ext-diff", "--no-textconv")
+_DIFF = ("diff", *_NO_PROGRAMS, "--no-color", "--no-renames", "--relative", "--submodule=short")
 
 
 class Git:
@@ -78,11 +73,8 @@ class Git:
         log, cut = await _git(clone, *_LOG, f"-{query.limit + 1}", *refs, *_within(directory))
         commits = [commit for commit, _ in _entries(log)]
         more = cut or len(commits) > query.limit
-        return repo.CommitList(
-            commits=commits[: query.limit],
-            availability=Availability.PARTIAL if more else Availability.COMPLETE_FOR_QUERY,
-            detail="older commits were left out" if more else None,
-        )
+        left_out = coverage("older commits were left out" if more else None)
+        return repo.CommitList(commits=commits[: query.limit], **left_out)
 
     async def _pull_request(self, query: repo.PullRequestQuery) -> repo.PullRequestFound:
         """Git knows a pull request only by the commit that merged it."""
@@ -123,16 +115,15 @@ class Git:
             for path, patch in zip(kept, sections.values(), strict=False)
         ]
         if cut or any(len(patch) > MAX_PATCH_LENGTH for patch in sections.values()):
-            detail = "long patches were cut short"
-            return repo.Diff(files=files, availability=Availability.PARTIAL, detail=detail)
+            return repo.Diff(files=files, **coverage("long patches were cut short"))
         return repo.Diff(files=files, **cut_short(len(paths), query.limit, "files"))
 
     async def _owner(self, query: repo.OwnerQuery) -> repo.ServiceOwner:
         clone, directory = self._locate(query.component)
-        listing, _ = await _git(clone, "ls-tree", "--name-only", "HEAD", "--", *CODEOWNERS)
+        listing, _ = await _git(clone, "ls-tree", "--name-only", "--full-tree", "HEAD", *CODEOWNERS)
         for path in CODEOWNERS:
             if path in listing.splitlines():
-                rules, _ = await _git(clone, "cat-file", "blob", f"HEAD:./{path}")
+                rules, _ = await _git(clone, "cat-file", "blob", f"HEAD:{path}")
                 return repo.ServiceOwner(owner=owner_in(rules, directory))
         return repo.ServiceOwner()
 
@@ -143,11 +134,11 @@ class Git:
         shelves = {(r.path, r.runbooks) for r in self._repositories if r.path and r.runbooks}
         for clone, folder in shelves:
             for word in words:
-                found, _ = await _git(clone, "grep", "-liIFz", "-e", word, "HEAD", "--", folder)
+                found, _ = await _git(clone, *_GREP, "-e", word, "HEAD", "--", folder)
                 scores.update((clone, blob) for blob in found.split("\0")[:-1])
         pages = []
         for clone, blob in sorted(scores, key=lambda page: (-scores[page], page))[: query.limit]:
-            text, _ = await _git(clone, "cat-file", "blob", blob.replace(":", ":./", 1))
+            text, _ = await _git(clone, "cat-file", "blob", blob)
             heading = re.search(r"(?m)^\ufeff?#+ +(\S.*)", text)
             title = heading[1].strip() if heading else blob.removeprefix("HEAD:")
             pages.append(repo.RunbookPage(title=title[:200], excerpt=text[:1000]))

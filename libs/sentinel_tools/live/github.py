@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from sentinel_contracts.evidence import Availability
 from sentinel_contracts.tools import comms, infra, repo
 from sentinel_runtime import clock
 from sentinel_runtime.targets import GitHub as Config
@@ -12,6 +11,7 @@ from sentinel_runtime.targets import Repository
 
 from ..backend import Failure, ToolError
 from .adapter import Check, NotHereError, Offer, offer
+from .answers import coverage
 from .http import Http, Reply
 from .paired import Paired, fenced, segment
 from .repositories import (
@@ -106,7 +106,8 @@ class GitHub(Paired):
             for item in found[: query.limit]
         ]
         more = more or len(found) > query.limit
-        return repo.CommitList(commits=commits, **_partial(more, "some commits were left out"))
+        left_out = coverage("some commits were left out" if more else None)
+        return repo.CommitList(commits=commits, **left_out)
 
     async def _pull_request(self, query: repo.PullRequestQuery) -> repo.PullRequestFound:
         root, _ = self._locate(query.component)
@@ -136,7 +137,8 @@ class GitHub(Paired):
         cut |= any(
             f["changes"] and not 0 < len(f.get("patch", "")) <= MAX_PATCH_LENGTH for f in files
         )
-        backwards = compared["status"] == "behind"
+        # GitHub compares from the common ancestor, so what only the base holds does not show.
+        one_sided = compared["status"] in ("behind", "diverged")
         return repo.Diff(
             files=[
                 repo.FileDiff(
@@ -145,8 +147,10 @@ class GitHub(Paired):
                 for f in files[: query.limit]
             ],
             link=compared["html_url"],
-            **_partial(cut, "some files or patches were left out")
-            | _partial(backwards, "GitHub shows no diff back to an ancestor"),
+            **coverage(
+                "some files or patches were left out" if cut else None,
+                "GitHub does not show the changes that were taken back" if one_sided else None,
+            ),
         )
 
     async def _ci(self, query: repo.CiQuery) -> repo.CiStatus:
@@ -158,7 +162,7 @@ class GitHub(Paired):
         results += [(status["context"], status["state"]) for status in statuses]
         return repo.CiStatus(
             checks=[repo.CiCheck(name=n, state=_STATES.get(s, "failed")) for n, s in results],
-            **_partial(more_runs or more_statuses, "some checks were left out"),
+            **coverage("some checks were left out" if more_runs or more_statuses else None),
         )
 
     async def _owner(self, query: repo.OwnerQuery) -> repo.ServiceOwner:
@@ -203,11 +207,11 @@ class GitHub(Paired):
                 return infra.OperationStatus(state="applied", reference=str(issue["number"]))
         return infra.OperationStatus()
 
-    async def _get(self, path: str, allow: tuple[int, ...] = (), **params: Any) -> Reply:
+    async def _get(self, path: str, /, allow: tuple[int, ...] = (), **params: Any) -> Reply:
         return await _send(self.reader, "GET", path, _HEADERS, allow, params=params)
 
     async def _pages(
-        self, path: str, key: str | None, enough: int, **params: Any
+        self, path: str, key: str | None, enough: int, /, **params: Any
     ) -> tuple[list[Any], bool]:
         """The items, and whether there are more."""
         items: list[Any] = []
@@ -246,7 +250,3 @@ def _compare(root: str, base: str, head: str) -> str:
 
 def _mark(operation_id: str) -> str:
     return f"<!-- sentinel operation {operation_id} -->"
-
-
-def _partial(cut: bool, detail: str) -> dict[str, Any]:
-    return {"availability": Availability.PARTIAL, "detail": detail} if cut else {}

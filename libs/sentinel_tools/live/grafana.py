@@ -1,6 +1,7 @@
 """Grafana: dashboards and annotations, and its Incident and OnCall APIs."""
 
 import html
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -8,12 +9,12 @@ from urllib.parse import urlencode, urljoin
 
 from sentinel_contracts.alerts import Severity
 from sentinel_contracts.base import name_of
-from sentinel_contracts.evidence import Availability
 from sentinel_contracts.tools import comms, observe
 from sentinel_runtime.targets import Grafana as Config
 
 from ..backend import Failure, ToolError
 from .adapter import Check, Offer, offer
+from .answers import coverage
 from .http import Http
 from .paired import Paired, fenced, segment
 
@@ -89,8 +90,7 @@ class Grafana(Paired):
             ]
         }
         if len(marks) >= _ANNOTATIONS:
-            detail = f"only {_ANNOTATIONS} annotations were read"
-            answer |= {"availability": Availability.PARTIAL, "detail": detail}
+            answer |= coverage(f"only {_ANNOTATIONS} annotations were read")
         if not found:
             return observe.Dashboard(**answer)
         uid = segment(found[0]["uid"])
@@ -116,9 +116,11 @@ class Grafana(Paired):
         )
 
     async def _incident(self, query: comms.IncidentQuery) -> comms.IncidentFound:
-        incident_id = query.incident_id or await self._newest_open(query.component)
+        incident_id, unread = query.incident_id, None
+        if not incident_id:
+            incident_id, unread = await self._newest_open(query.component)
         if incident_id is None:
-            return comms.IncidentFound()
+            return comms.IncidentFound(**coverage(unread))
         which = {"incidentID": incident_id}
         incident = (await _rpc(self.reader, "IncidentsService.GetIncident", which))["incident"]
         latest = {"query": which | {"limit": 100, "orderDirection": "DESC"}}
@@ -132,12 +134,15 @@ class Grafana(Paired):
                 activity=[item["body"] for item in reversed(activity["activityItems"] or [])],
             ),
             link=self._link(incident),
-            availability=Availability.PARTIAL if more else Availability.COMPLETE_FOR_QUERY,
-            detail="older activity was left out" if more else None,
+            **coverage("older activity was left out" if more else None),
         )
 
-    async def _newest_open(self, component: str | None) -> str | None:
-        """An Incident has no service, so it is a component's if its title names that."""
+    async def _newest_open(self, component: str | None) -> tuple[str | None, str | None]:
+        """Its id, or else why it may have been missed.
+
+        An Incident has no service, so it is a component's if its title names that.
+        """
+        named = rf"(?i)(?<![\w-]){re.escape(name_of(component))}(?![\w-])" if component else ""
         query = {
             "queryString": "isdrill:false status:active",
             "orderField": "createdTime",
@@ -148,12 +153,12 @@ class Grafana(Paired):
         for _ in range(_MAX_PAGES):
             page = await _rpc(self.reader, "IncidentsService.QueryIncidentPreviews", request)
             for preview in page["incidentPreviews"] or []:
-                if name_of(component or "").lower() in preview["title"].lower():
-                    return str(preview["incidentID"])
+                if re.search(named, preview["title"]):
+                    return str(preview["incidentID"]), None
             request["cursor"] = page.get("cursor") or {}
             if not request["cursor"].get("hasMore"):
-                break
-        return None
+                return None, None
+        return None, "only the newest open Incidents were read"
 
     async def _declare(self, new: comms.NewIncident) -> comms.IncidentReceipt:
         request = {

@@ -5,13 +5,13 @@ from typing import Any
 
 from sentinel_contracts.alerts import Severity
 from sentinel_contracts.base import name_of
-from sentinel_contracts.evidence import Availability
 from sentinel_contracts.tools import comms, infra
 from sentinel_runtime.alert_labels import OWN_KEY, OWN_TITLE
 from sentinel_runtime.endpoint import Endpoint
 from sentinel_runtime.targets import PagerDuty as Config
 
 from .adapter import Check, NotHereError, Offer, offer
+from .answers import coverage
 from .http import Http, Reply
 from .paired import segment
 
@@ -106,17 +106,15 @@ class PagerDuty:
         users = (shift["user"] for shift in sorted(shifts, key=lambda s: s["escalation_level"]))
         return comms.OnCall(
             people=list(dict.fromkeys(user.get("email") or user["summary"] for user in users)),
-            availability=Availability.PARTIAL if page["more"] else Availability.COMPLETE_FOR_QUERY,
-            detail=f"only {len(shifts)} shifts were read" if page["more"] else None,
+            **coverage(f"only {len(shifts)} shifts were read" if page["more"] else None),
         )
 
     async def _page(self, page: comms.Page) -> comms.PageReceipt:
         assert self._config.routing_key
-        key = OWN_KEY + page.operation_id
         event = {
             "routing_key": self._config.routing_key.read(),
             "event_action": "trigger",
-            "dedup_key": key,
+            "dedup_key": OWN_KEY + page.operation_id,
             "payload": {
                 "summary": (OWN_TITLE + page.summary)[:1024],
                 "source": name_of(page.component) if page.component else "sentinel",
@@ -124,8 +122,10 @@ class PagerDuty:
                 "custom_details": {"investigation": page.investigation_id},
             },
         }
-        await self._events.send("POST", "/v2/enqueue", json=event)
-        return comms.PageReceipt(operation_id=page.operation_id, changed=True, reference=key)
+        queued = (await self._events.send("POST", "/v2/enqueue", json=event)).json()
+        return comms.PageReceipt(
+            operation_id=page.operation_id, changed=True, reference=queued["dedup_key"]
+        )
 
     async def _note(self, note: comms.IncidentActivity) -> comms.ActivityReceipt:
         path = f"/incidents/{segment(note.incident_id)}/notes"

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from sentinel_contracts.evidence import Availability
 from sentinel_contracts.tools import comms
 from sentinel_runtime.targets import Slack as Config
 
 from ..backend import Failure, ToolError
 from .adapter import Check, Offer, offer
+from .answers import coverage
 from .http import Reply
 from .paired import Paired
 
@@ -81,8 +81,7 @@ class Slack(Paired):
                 )
                 for item in reversed(found[: query.limit])
             ],
-            availability=Availability.PARTIAL if more else Availability.COMPLETE_FOR_QUERY,
-            detail="older messages were left out" if more else None,
+            **coverage("older messages were left out" if more else None),
         )
 
     async def _update(self, update: comms.InternalUpdate) -> comms.UpdateReceipt:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from sentinel_contracts.tools import infra
+from sentinel_contracts.tools import infra, repo
 from sentinel_contracts.tools.contract import Permission, ToolContract, ToolInput, WriteInput
 from sentinel_contracts.tools.registry import REGISTRY
 from sentinel_runtime import clock
@@ -21,6 +21,7 @@ from sentinel_runtime.secret import Secret
 from sentinel_runtime.targets import Webhook as Config
 
 from ..backend import Failure, ToolError
+from ..bounds import cut_short
 from .adapter import Check, NotHereError, Offer, offer
 from .http import Http, Reply
 
@@ -55,7 +56,8 @@ class Webhook:
         reply = await self._send(contract, query, self._config.secret, allow=(404,))
         if reply.status == 404:
             raise NotHereError(f"the webhook has no answer to {contract.name}")
-        return contract.output.model_validate(reply.json())
+        answer = contract.output.model_validate(reply.json())
+        return _narrowed(answer, query) if isinstance(query, repo.FlagsQuery) else answer
 
     async def _write(self, contract: ToolContract[Any, Any], write: WriteInput) -> Any:
         reply = await self._send(contract, write, self._write_secret, allow=(409,))
@@ -63,7 +65,8 @@ class Webhook:
             raise ToolError(Failure.FENCED, reply.error().reason)
         if reply.status == 202 and contract.permission is Permission.REMEDIATION:
             raise ToolError(Failure.TIMEOUT, "the webhook accepted it, and has yet to finish")
-        said = reply.json() if reply.content.lstrip().startswith(b"{") else {}
+        # A bare "ok" is a receipt. A web page, such as a proxy's sign-in form, is none.
+        said = reply.json() if reply.content.lstrip().startswith((b"{", b"<")) else {}
         return contract.output.model_validate(
             {"changed": True, **said, "operation_id": write.operation_id}
         )
@@ -97,6 +100,13 @@ class Webhook:
         return await self._http.send(
             "POST", "", content=body.encode(), headers=headers, allow=allow
         )
+
+
+def _narrowed(answer: repo.FlagList, query: repo.FlagsQuery) -> repo.FlagList:
+    """A receiver may send every flag. Another service's must not pass for this one's."""
+    flags = [f for f in answer.flags if not query.components or f.component in query.components]
+    cut = cut_short(len(flags), query.limit, "flags")
+    return answer.model_copy(update={"flags": flags[: query.limit], **cut})
 
 
 def _key(secret: Secret) -> bytes:
