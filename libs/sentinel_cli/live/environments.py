@@ -1,37 +1,48 @@
-"""What `init`, `doctor` and `record` share: choosing environments, and printing results."""
+"""What `init`, `doctor` and `record` share: choosing an environment, reaching it, and results."""
 
-from rich.console import Console
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import structlog
 from rich.padding import Padding
-from rich.text import Text
 
 from sentinel_runtime.errors import UserError
 from sentinel_runtime.settings import Settings
 from sentinel_runtime.sources import Sources
+from sentinel_tools.live.backend import LiveBackend
+
+from ..terminal import out, tell, text
 
 
 def chosen(settings: Settings, name: str | None) -> dict[str, Sources]:
     """The environment named, or all of them."""
-    if not settings.environments:
+    known = settings.environments
+    if not known:
         raise UserError("No live system is configured. Run `sentinel init`, or give --config.")
     if name is None:
-        return settings.environments
-    if name not in settings.environments:
-        raise UserError(
-            f"There is no environment {name}. Choose {', '.join(settings.environments)}."
-        )
-    return {name: settings.environments[name]}
+        return known
+    if name not in known:
+        raise UserError(f"There is no environment {name}. Choose {', '.join(known)}.")
+    return {name: known[name]}
 
 
-def verdict(ok: bool, text: str) -> None:
-    mark = Text("  ok    ", "green") if ok else Text("  FAIL  ", "bold red")
-    Console().print(mark + _plain(text), soft_wrap=True)
+@asynccontextmanager
+async def connected(name: str, sources: Sources, *, writes: bool) -> AsyncIterator[LiveBackend]:
+    # Each failure is reported as a result, and a log line would land among the results.
+    structlog.configure(logger_factory=structlog.ReturnLoggerFactory())
+    backend = LiveBackend({name: sources}, writes=writes)
+    try:
+        yield backend
+    finally:
+        await backend.close()
+
+
+def verdict(ok: bool, message: str) -> None:
+    mark = text("  ok    ", "green") if ok else text("  FAIL  ", "bold red")
+    out.print(mark + text(message), soft_wrap=True)
 
 
 def heading(title: str, body: str = "") -> None:
-    Console().print(Text(_plain(title), "bold"), soft_wrap=True)
+    tell(title, "bold")
     if body:
-        Console().print(Padding.indent(Text(_plain(body)), 2))
-
-
-def _plain(text: str) -> str:
-    return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
+        out.print(Padding.indent(text(body), 2))

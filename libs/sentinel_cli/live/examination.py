@@ -17,6 +17,8 @@ from sentinel_tools.live.adapter import Adapter, Check
 from sentinel_tools.live.backend import UNEXPECTED_SHAPE, LiveBackend, unexpected_answer
 from sentinel_tools.live.catalog import settings_for
 
+from .environments import connected
+
 _PATIENCE_SECONDS = 15
 
 
@@ -46,8 +48,7 @@ class Examination(Model):
 
 async def examine(environment: str, sources: Sources) -> Examination:
     """Sends no write: the adapters only ask whether one would be allowed."""
-    backend = LiveBackend({environment: sources}, writes=True)
-    try:
+    async with connected(environment, sources, writes=True) as backend:
         adapters = backend.adapters(environment)
         checked = list(zip(adapters, await asyncio.gather(*map(checks_of, adapters)), strict=True))
 
@@ -57,8 +58,6 @@ async def examine(environment: str, sources: Sources) -> Examination:
             return ToolStatus(name=contract.name, live=reason is None, reason=reason)
 
         tools = await asyncio.gather(*map(status, REGISTRY.values()))
-    finally:
-        await backend.close()
     obtainable = {REGISTRY[tool.name].evidence for tool in tools if tool.live}
     kinds = {contract.evidence for contract in REGISTRY.values()} - obtainable
     results = [

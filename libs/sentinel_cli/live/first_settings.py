@@ -7,17 +7,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
-from sentinel_contracts.base import name_of
+from sentinel_contracts.base import Environment, name_of
 from sentinel_contracts.tools import observe
 from sentinel_runtime.errors import UserError, describe
 from sentinel_runtime.redaction import redact
 from sentinel_runtime.sources import Prometheus, Sources
 from sentinel_tools.backend import ToolError
-from sentinel_tools.live.backend import UNEXPECTED_SHAPE, LiveBackend
+from sentinel_tools.live.backend import UNEXPECTED_SHAPE
 from sentinel_tools.live.prometheus import PrometheusAdapter
 
+from .environments import connected
 from .examination import checks_of
 
 _SERVICES_SHOWN = 20
@@ -37,7 +38,7 @@ _PURPOSES = {
 _EXAMPLES: dict[str, Any] = {
     "prometheus": {"url": "http://prometheus:9090"},
     "kubernetes": {"namespace": "NAMESPACE"},
-    "repositories": [{"github": "OWNER/NAME"}],
+    "repositories": [{"path": "FOLDER_OF_A_CLONE"}],
     "postgres": [{"dsn": {"env": _DSN}, "services": ["SERVICE"]}],
     "loki": {"url": "http://loki:3100"},
     "tempo": {"url": "http://tempo:3200"},
@@ -56,14 +57,17 @@ class Given:
 
 async def first_settings(environment: str, given: Given, say: Callable[[bool, str], None]) -> str:
     """A backend that does not answer is still written down, with what went wrong."""
+    try:
+        TypeAdapter(Environment).validate_python(environment)
+    except ValidationError:
+        raise UserError("--environment takes letters, digits, dots, dashes and underscores.") from None
     entries = _entries(given)
     services: list[observe.ServiceHealth] = []
     if prometheus := _validated(entries).prometheus:
         found, services = await _survey(prometheus, given.namespace)
         entries["prometheus"] |= found
-    backend = LiveBackend({environment: _validated(entries)}, writes=False)
     notes: dict[str, list[str]] = {}
-    try:
+    async with connected(environment, _validated(entries), writes=False) as backend:
         for adapter in backend.adapters(environment):
             key = adapter.name if adapter.name in entries else "repositories"
             for check in await checks_of(adapter):
@@ -71,8 +75,6 @@ async def first_settings(environment: str, given: Given, say: Callable[[bool, st
                 say(check.ok, f"{adapter.name}: {note}")
                 if not check.ok or key == "prometheus":
                     notes.setdefault(key, []).append(("Found " if check.ok else "FAILED: ") + note)
-    finally:
-        await backend.close()
     if services:
         listed = ", ".join(name_of(service.component) for service in services)
         say(True, f"prometheus: requests of {listed}")
@@ -96,8 +98,7 @@ def _entries(given: Given) -> dict[str, Any]:
         if name.count("/") != 1 or name.startswith((".", "/", "~")):
             raise UserError(f"{given.repository} is neither a folder nor GitHub's OWNER/NAME.")
         entries["repositories"] = [{"github": name}]
-        if os.environ.get("GITHUB_TOKEN"):
-            entries["github"] = {"token": {"env": "GITHUB_TOKEN"}}
+        entries["github"] = {"token": {"env": "GITHUB_TOKEN"}}
     if given.database_services:
         entries["postgres"] = [{"dsn": {"env": _DSN}, "services": given.database_services}]
     return entries

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from sentinel_contracts.base import name_of
-from sentinel_contracts.tools import comms, observe, repo
+from sentinel_contracts.tools import comms, infra, observe, repo
 from sentinel_contracts.tools.contract import In, ToolContract
 from sentinel_replay import context
 from sentinel_tools.gateway import Gateway, Read
@@ -61,11 +61,10 @@ async def _running(reader: Reader, service: str, end: datetime, past: bool) -> d
     # Replay takes the newest release as the one that runs. Later ones had not happened yet or,
     # if the window ends now, were rolled back.
     last = end if past else current.deployment.deployed_at or end
-    history = [
-        release
-        for release in [current.deployment, *(earlier.targets if earlier else [])]
-        if (release.deployed_at or last) <= last
-    ]
+    history = [current.deployment, *(earlier.targets if earlier else [])]
+    if (current.deployment.deployed_at or last) > last:
+        history[0] = await _as_first_released(reader, current.deployment)
+    history = [release for release in history if (release.deployed_at or last) <= last]
     history.sort(key=lambda d: d.deployed_at.timestamp() if d.deployed_at else 0, reverse=True)
     releases: dict[str, context.Release] = {}
     for release in history:
@@ -75,6 +74,18 @@ async def _running(reader: Reader, service: str, end: datetime, past: bool) -> d
     shas = list(dict.fromkeys(release.commit for release in history if release.commit))
     commits = await _commits(reader, service, shas[: _RELEASES_WITH_SOURCE + 1][::-1])
     return fields | {"releases": dict(reversed(releases.items())), "commits": commits or None}
+
+
+async def _as_first_released(reader: Reader, release: repo.Deployment) -> repo.Deployment:
+    """A release that was rolled back to is dated by the rollback, and its ReplicaSet is not."""
+    found = await reader.read(infra.GET_WORKLOAD_STATUS, components=[release.component])
+    for status in found.workloads if found else []:
+        for meta in (replica_set.metadata for replica_set in status.replica_sets):
+            if meta.name == release.revision.partition("@")[0] and meta.creation_timestamp:
+                return release.model_copy(
+                    update={"deployed_at": meta.creation_timestamp, "changes": []}
+                )
+    return release
 
 
 async def _commits(reader: Reader, service: str, shas: list[str]) -> dict[str, context.Commit]:

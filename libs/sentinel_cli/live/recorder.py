@@ -11,10 +11,13 @@ from typing import Any
 from sentinel_contracts.alerts import Alert
 from sentinel_contracts.base import kind_of, name_of
 from sentinel_contracts.evidence import EvidenceGap, Phase
+from sentinel_contracts.investigation import Investigation
 from sentinel_contracts.tools import infra, observe
 from sentinel_contracts.tools import kubernetes as k8s
 from sentinel_contracts.tools.contract import Actor
+from sentinel_runtime.errors import UserError
 from sentinel_runtime.redaction import scrub
+from sentinel_runtime.sources import Sources
 from sentinel_tools.access import Caller
 from sentinel_tools.backend import Backend
 from sentinel_tools.gateway import Gateway
@@ -22,6 +25,7 @@ from sentinel_tools.live.answers import together
 from sentinel_tools.log_patterns import reads_as_error
 from sentinel_tools.rate_limit import RateLimiter
 
+from .environments import connected
 from .recorded_context import Reader, read_context
 
 MOST_SERVICES = 200
@@ -46,6 +50,27 @@ class Recorded:
     files: dict[str, str]
     gaps: list[EvidenceGap]
     services_left_out: int
+
+
+def period_of(investigation: Investigation, before: timedelta) -> Period:
+    """It ends when the Evidence was read, so that it shows the trouble and not the recovery."""
+    began = min([investigation.opened_at, *(alert.started_at for alert in investigation.alerts)])
+    read = [result.observed_at for result in investigation.results]
+    return Period(began - before, max(read, default=investigation.updated_at), past=True)
+
+
+async def record_live(
+    environment: str,
+    sources: Sources,
+    period: Period,
+    alerts: Sequence[Alert],
+    say: Callable[[str], None],
+) -> Recorded:
+    async with connected(environment, sources, writes=False) as backend:
+        made = await record(backend, environment, period, alerts, say)
+    if made.files.keys() <= {"recording.json", "alert.json", "context.json"}:
+        raise UserError(f"No source of {environment} could be read. Run `sentinel doctor`.")
+    return made
 
 
 async def record(

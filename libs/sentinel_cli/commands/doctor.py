@@ -1,16 +1,17 @@
 """`sentinel doctor`."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from .options import Config, settings_from
+
 if TYPE_CHECKING:
-    from .live.examination import Examination
+    from ..live.examination import Examination
 
 
 def doctor(
-    config: Annotated[Path | None, typer.Option(help="Defaults to sentinel.yaml.")] = None,
+    config: Config = None,
     environment: Annotated[str | None, typer.Option(help="Test only this one.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="One object an environment.")] = False,
 ) -> None:
@@ -20,13 +21,11 @@ def doctor(
     """
     import asyncio
 
-    from sentinel_runtime.settings import find_file, load_settings
-
-    from .live.environments import chosen
-    from .live.examination import examine
+    from ..live.environments import chosen
+    from ..live.examination import examine
 
     healthy = True
-    for name, sources in chosen(load_settings(find_file(config)), environment).items():
+    for name, sources in chosen(settings_from(config), environment).items():
         examination = asyncio.run(examine(name, sources))
         healthy = healthy and examination.ok
         if as_json:
@@ -37,7 +36,7 @@ def doctor(
 
 
 def _show(examination: "Examination") -> None:
-    from .live.environments import heading, verdict
+    from ..live.environments import heading, verdict
 
     heading(f"Environment {examination.environment}")
     for check in examination.checks:

@@ -29,15 +29,15 @@ def init(
 ) -> None:
     """Write a first configuration from what answers at the addresses that you give.
 
-    It contacts nothing else, and leaves writes off. Where a variable such as PROMETHEUS_TOKEN or
-    GITHUB_TOKEN is set, that backend is sent it, and the file names the variable.
+    It contacts nothing else, and leaves writes off. Where a variable such as PROMETHEUS_TOKEN is
+    set, that backend is sent it, and the file names the variable. GitHub needs GITHUB_TOKEN.
     """
     import asyncio
 
     from sentinel_runtime.errors import UserError
 
-    from .live.environments import heading, verdict
-    from .live.first_settings import Given, first_settings
+    from ..live.environments import heading, verdict
+    from ..live.first_settings import Given, first_settings
 
     addresses = {"prometheus": prometheus, "loki": loki, "tempo": tempo, "jaeger": jaeger}
     addresses |= {"alertmanager": alertmanager, "grafana": grafana}
