@@ -30,9 +30,11 @@ def wanted(
     }
     leads = [lead for report in reports for lead in report.findings.leads]
     suspects = [suspect for suspect in summary.suspects if suspect.component not in assigned]
-    if assigned and Basis.MECHANISM in found:
+    if not assigned:
+        suspects = [s for s in suspects if s.priority > _BROKEN] or suspects
+    elif Basis.MECHANISM in found:
         suspects = []
-    elif assigned and Basis.SIGNAL in found:
+    elif Basis.SIGNAL in found:
         # Only a visibly broken object, or a signal that Triage expects, could still outrank it.
         expected = [s for s in summary.suspects if s.causes][:_EXPECTED]
         suspects = [s for s in suspects if s.priority > _BROKEN or s in expected]

@@ -24,6 +24,7 @@ _CLOSE = 0.1
 """Strengths within this of each other do not tell two hypotheses apart."""
 _MOST_SUPPORTING = 12
 _MOST_CONFLICTS = 3
+_UNWELL = Cause.SERVICE_DEGRADED
 
 _QUESTIONS = {
     EvidenceKind.TRACE: "Compare a slow or failed trace through {} with one through {}.",
@@ -84,6 +85,8 @@ def reconcile(
             diagnosis=None, reason=reasons[0], hypotheses=slight + rejected, candidates=candidates
         )
 
+    # That the faulty component is unwell is part of the Diagnosis, and no alternative to it.
+    others = [h for h in others if (h.component, h.cause) != (best.component, _UNWELL)]
     losers = [_lost(h, _why_lost(h, best, victims, h in rivals)) for h in others]
     diagnosis = Diagnosis(
         hypothesis_id=best.id,
@@ -135,7 +138,7 @@ def _rivals(other: Hypothesis, best: Hypothesis, victims: set[str]) -> bool:
     if other.basis is not best.basis:
         return False
     if other.component == best.component:
-        return other.cause != Cause.SERVICE_DEGRADED and _near(other, best)
+        return other.cause != _UNWELL and _near(other, best)
     if best.basis is Basis.MECHANISM:
         # Calling a broken service does not give a caller a defect of its own.
         return other.component not in best.explains

@@ -73,6 +73,16 @@ class Case:
             if health.is_crashing(status, self.scene.now)
         ]
 
+    @cached_property
+    def restarted(self) -> list[tuple[k8s.Pod, k8s.Container, k8s.ContainerStatus]]:
+        """Those that are crashing, else those that have restarted during the trouble."""
+        return self.crashing or [
+            (pod, container, status)
+            for pod in health.live_pods(self.status)
+            for container, status in health.containers(pod)
+            if health.restarted_since(status, self.scene.since - health.RECENT)
+        ]
+
     async def warnings(self, about: Iterable[k8s.Object], *reasons: str) -> list[Warning]:
         """Newest first. Events outlive their objects, so only those of `about` count."""
         result = await reads.warnings(self.scene, self.status.component)
@@ -122,6 +132,8 @@ class Case:
             claim += f"; {pod.metadata.name} {_plight(pod, self.scene.now)}"
         elif health.lacks_pods(self.status):
             claim += ", and its controller cannot create more"
+        elif self.restarted:
+            claim += f" now, but its container {self.restarted[0][1].name} has been restarting"
         restarts = [
             f"{pod.metadata.name}/{status.name}: {status.restart_count} restarts, "
             f"last exit {run.exit_code} ({run.reason})"

@@ -37,6 +37,10 @@ _REPORTED = (
         Cause.TAINT_NOT_TOLERATED,
         r"had (?:untolerated )?taint(?!.{0,3}node(?:-role)?\.kubernetes\.io/)",
     ),
+    (
+        Cause.SERVICE_DEGRADED,
+        r"Insufficient |Too many pods|pod affinity rules|topology spread|volume",
+    ),
     (Cause.NODE_AFFINITY_UNMET, r"didn't match (?:Pod's )?node (?:affinity|selector)"),
     (Cause.NODES_CORDONED, r"were unschedulable"),
 )
@@ -51,7 +55,7 @@ class Obstacle:
 
 
 def reported(message: str, spec: k8s.PodSpec) -> Cause | None:
-    """The cause that a FailedScheduling message gives."""
+    """The cause that a FailedScheduling message gives, if it is one that has a name."""
     verdict = message.partition("preemption:")[0]
     cause = next((cause for cause, said in _REPORTED if re.search(said, verdict)), None)
     if cause is Cause.NODE_AFFINITY_UNMET and spec.node_selector and not _node_terms(spec):
@@ -60,7 +64,7 @@ def reported(message: str, spec: k8s.PodSpec) -> Cause | None:
         short = {name: int(n) for n, name in re.findall(r"(\d+) Insufficient (\w+)", verdict)}
         if short.get("memory", 0) > short.get("cpu", 0):
             return Cause.MEMORY_REQUEST_UNSCHEDULABLE
-    return cause
+    return None if cause is Cause.SERVICE_DEGRADED else cause
 
 
 def obstacle(pod: k8s.Pod, nodes: Sequence[k8s.Node], others: Sequence[k8s.Pod]) -> Obstacle | None:
@@ -74,14 +78,14 @@ def obstacle(pod: k8s.Pod, nodes: Sequence[k8s.Node], others: Sequence[k8s.Pod])
 
     labelled = [node for node in pool if carries(node.metadata.labels, spec.node_selector)]
     if not labelled:
-        detail = f"no node that takes workloads has the labels {pairs(spec.node_selector)}"
+        detail = f"its nodeSelector asks for {pairs(spec.node_selector)}, which no worker node has"
         return Obstacle(Cause.NODE_SELECTOR_UNMET, detail, pool)
     wanted = [node for node in labelled if _has_affinity(node, spec)]
     if not wanted:
         rule = " or ".join(
             conditions([*term.match_expressions, *term.match_fields]) for term in _node_terms(spec)
         )
-        return Obstacle(Cause.NODE_AFFINITY_UNMET, f"no node meets its affinity {rule}", labelled)
+        return Obstacle(Cause.NODE_AFFINITY_UNMET, f"no node meets its affinity ({rule})", labelled)
 
     domains = _forbidden_domains(pod, nodes, placed)
     filters: list[Callable[[k8s.Node], tuple[Cause, str] | None]] = [
@@ -199,6 +203,6 @@ def _forbidden_domains(
                         domains[key, node.metadata.labels[key]] = (
                             Cause.POD_ANTI_AFFINITY_UNMET,
                             f"{whose} anti-affinity to pods with {selector_text(selector)} "
-                            f"rules out every {key} left",
+                            f"rules out every node left (topology key {key})",
                         )
     return domains

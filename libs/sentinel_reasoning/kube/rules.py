@@ -75,7 +75,10 @@ def pairs(labels: Mapping[str, str]) -> str:
 
 
 def conditions(requirements: Iterable[k8s.Requirement]) -> str:
-    return " and ".join(f"{r.key} {r.operator} {'|'.join(r.values)}".strip() for r in requirements)
+    return " and ".join(
+        f"{r.key} {r.operator}" + (f" [{', '.join(r.values)}]" if r.values else "")
+        for r in requirements
+    )
 
 
 def selector_text(selector: k8s.LabelSelector) -> str:
@@ -85,8 +88,9 @@ def selector_text(selector: k8s.LabelSelector) -> str:
 
 def listed(names: Iterable[str], most: int = 4) -> str:
     ordered = sorted(set(names))
-    rest = f" and {len(ordered) - most} more" if len(ordered) > most else ""
-    return ", ".join(ordered[:most]) + rest
+    if len(ordered) > most + 1:
+        ordered[most:] = [f"{len(ordered) - most} more"]
+    return " and ".join(filter(None, [", ".join(ordered[:-1]), *ordered[-1:]]))
 
 
 def words(text: str) -> list[str]:

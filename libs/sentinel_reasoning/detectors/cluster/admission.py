@@ -148,7 +148,7 @@ async def service_over_quota(case: Case) -> None:
     called = any(callee == case.status.component for _, callee in case.scene.calls)
     if reached or (reached is None and not called):
         return
-    claim = f"{case.name} has no Service of its name."
+    claim = f"The Service of {case.name} does not exist."
     evidence = [case.note(EvidenceKind.STATE, claim, routing, case.source), probe]
     for quota in _quotas(result):
         for key in _hard(quota):
@@ -252,8 +252,8 @@ def _pod_needs(spec: k8s.PodSpec, key: str) -> float:
 def _usage(
     scene: Scene, namespace: str, result: Resources, quota: k8s.ResourceQuota, key: str
 ) -> Evidence:
-    claim = f"The quota {quota.metadata.name} allows {_hard(quota)[key]} of {key}, "
-    claim += f"and {quota.status.used.get(key, '0')} is in use."
+    claim = f"The quota {quota.metadata.name} limits {key} to {_hard(quota)[key]}, "
+    claim += f"with {quota.status.used.get(key, '0')} in use."
     return scene.observe(f"namespace/{namespace}", EvidenceKind.SPEC, claim, result)
 
 
@@ -262,9 +262,10 @@ def _over(
 ) -> None:
     case.conclude(
         _cause(key) or Cause.SERVICE_DEGRADED,
-        f"The quota {quota} of {case.namespace} has too little {key} left, so {blocked}.",
-        [*evidence, case.state()],
-        f"Raise {key} in the ResourceQuota {quota}, or free some of it in {case.namespace}.",
+        f"The namespace {case.namespace} has reached its quota of {key} ({quota}), so {blocked}.",
+        [*evidence, case.state() if health.is_unwell(case.status, case.scene.now) else None],
+        f"Raise the limit on {key} in the ResourceQuota {quota}, or remove what "
+        f"{case.namespace} no longer needs.",
         component=f"namespace/{case.namespace}",
         strength=strength,
         facts={"quota": quota},

@@ -19,26 +19,30 @@ from .dns import LOOKUP_FAILED
 
 _EXHAUSTED = re.compile(
     r"too many (?:connections|clients)|connection slots are reserved|max_user_connections"
-    r"|ER_CON_COUNT_ERROR|max number of clients reached|ORA-000(?:18|20)",
+    r"|ER_CON_COUNT_ERROR|SQL Error: 1040\b|max number of clients reached|ORA-000(?:18|20)",
     re.I,
 )
 _READ_ONLY = re.compile(
     r"with the --(?:super-)?read-only option|in a read[- ]only transaction|running in read-only"
-    r"|READONLY You can't write|connection is read-only|database is read-only|NotWritablePrimary",
+    r"|READONLY You can't write|connection is read-only|database is read-only|NotWritablePrimary"
+    r"|SQL Error: (?:1290|1836)\b|ER_READ_ONLY_MODE",
     re.I,
 )
 _REJECTED = re.compile(
     r"Access denied for user|password authentication failed|Login failed for user|ORA-01017"
-    r"|ER_ACCESS_DENIED|WRONGPASS|NOAUTH |Mongo\w*:? Authentication failed"
+    r"|ER_ACCESS_DENIED|WRONGPASS|NOAUTH |Mongo\w*:? Authentication failed|SQL Error: 104[45]\b"
 )
 _UNREACHED = re.compile(
     r"Communications link failure|Can't connect to (?:MySQL )?server|could not connect to server"
     r"|connection to server at .{0,200}failed|Connection to \S+ refused|JDBCConnectionException"
     r"|Mongo(?:Socket\w*Exception|NetworkError)|SequelizeConnectionRefused|failed to connect to `"
     r"|TCP/IP connection to the host|(?:ECONNREFUSED|dial tcp) \S+:(?:33\d\d|543\d|2701\d)\b"
+    r"|Connection\._handle(?:NetworkError|ConnectTimeout)"
 )
 _NO_LISTENER = re.compile(r"(?i)refused|timed? ?out|no route to host|connection reset")
 _DRIVER_GAVE_UP = re.compile(r"Cannot enqueue \w+ after fatal error|PROTOCOL_CONNECTION_LOST")
+_GREETED = re.compile(r"Handshake\.ErrorPacket")
+"""The server itself sent the error, so the port is right."""
 
 _SERVER_FAULTS = {
     Cause.DATABASE_CONNECTIONS_EXHAUSTED: (
@@ -48,7 +52,7 @@ _SERVER_FAULTS = {
     ),
     Cause.DATABASE_READ_ONLY: (
         _READ_ONLY,
-        "is read-only and refuses writes",
+        "is read-only",
         "Make the primary of {} writable again, or point its clients at the current primary.",
     ),
 }
@@ -99,13 +103,14 @@ async def server_refuses(case: Case) -> None:
             evidence.append(case.state() if case.failing else None)
         if not any(evidence):
             continue
-        name = server.name if server else f"The database of {case.name}"
+        name = f"The database {server.name}" if server else "A database"
+        victim = "" if is_database(case.template) else f", so clients such as {case.name} fail"
         if server and server.status is not case.status:
             case.scene.suspect(server.status.component, 1.8, f"{case.name} says that it {fault}")
             evidence.append(await _running(case, server))
         case.conclude(
             cause,
-            f"{name} {fault}.",
+            f"{name} {fault}{victim}.",
             evidence,
             correction.format(server.name if server else "the database"),
             component=server.status.component if server else None,
@@ -119,6 +124,8 @@ async def client_misconfigured(case: Case) -> None:
         return
     rejected = await _current(case, _REJECTED)
     if rejected:
+        summary = f"{case.name} uses the wrong database port."
+        case.rule_out(Cause.DATABASE_WRONG_PORT, summary, [], "The database answers it.")
         case.conclude(
             Cause.DATABASE_CREDENTIALS_REJECTED,
             f"The database rejects the credentials of {case.name}.",
@@ -146,9 +153,19 @@ async def client_misconfigured(case: Case) -> None:
         case.rule_out(Cause.DATABASE_WRONG_PORT, summary, [said], because)
         return
     evidence = [said, await _running(case, server) if server else None, case.state()]
+    where = f"{server.name} is serving" if server else "the database is out of sight"
+    if not unreached and await case.logged(_GREETED):
+        case.conclude(
+            Cause.DATABASE_CREDENTIALS_REJECTED,
+            f"The database turns {case.name} away as it logs in, although {where}.",
+            evidence,
+            f"Check the database user and password in {_settings(case)}.",
+            basis=Basis.SIGNAL,
+            strength=0.75,
+        )
+        return
     refused = bool(unreached and await case.logged(_NO_LISTENER))
     shown = refused and server is not None and bool(case.crashing)
-    where = f"{server.name} is serving" if server else "the database is out of sight"
     case.conclude(
         Cause.DATABASE_WRONG_PORT,
         f"Nothing answers at the database port that {case.name} uses, although {where}.",
@@ -166,7 +183,7 @@ async def client_misconfigured(case: Case) -> None:
             evidence,
             f"Check the database user, password and port in {_settings(case)}.",
             basis=Basis.SIGNAL,
-            strength=0.62,
+            strength=0.58,
         )
 
 
@@ -231,7 +248,7 @@ async def _accepts_connections(case: Case, server: _Server) -> bool:
 
 async def _running(case: Case, server: _Server) -> Evidence:
     pods = health.live_pods(server.status)
-    claim = f"{server.name}, the database of {case.name} by all signs, has "
+    claim = f"The database {server.name} has "
     claim += f"{sum(map(health.is_ready, pods))} of {len(pods)} pods ready."
     source = await reads.workloads(case.scene)
     return case.scene.observe(server.status.component, EvidenceKind.STATE, claim, source)

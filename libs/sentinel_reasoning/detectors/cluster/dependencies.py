@@ -100,7 +100,7 @@ async def wrong_address(case: Case) -> None:
             topology,
             case.state() if case.failing else None,
         ],
-        f"Set {address.variable} of {case.name} to lead to {right}.",
+        f"Point {address.variable} of {case.name} at {right}.",
         basis=Basis.SYMPTOM if unused else Basis.MECHANISM,
         strength=0.15 if unused else 0.92 if logged else 0.82,
         part=lambda spec: [a for a in addresses(environment(spec, config_maps)) if a == address],
@@ -160,6 +160,17 @@ def _defects(
         if route and address.port and address.port not in ports and not is_headless(route.service):
             detail = f"is set to {address}, but that Service listens on {listed(map(str, ports))}"
             yield _Defect(address, route, detail, wrong_port=True)
+        elif route and not address.port and _needs_port(address, route.service):
+            detail = f"is set to {address} with no port, but that Service listens on {ports[0]}"
+            yield _Defect(address, route, detail, wrong_port=True)
+
+
+def _needs_port(address: Address, service: k8s.Service) -> bool:
+    """A gRPC client dials 443 unless its target says otherwise."""
+    ports = service.spec.ports
+    grpc = all(words(p.app_protocol or p.name or "")[:1] == ["grpc"] for p in ports)
+    whole = "addr" in address.variable.lower()
+    return whole and bool(ports) and grpc and all(port.port != 443 for port in ports)
 
 
 def _resemblance(address: Address, service: k8s.Service) -> tuple[bool, float]:

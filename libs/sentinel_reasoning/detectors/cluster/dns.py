@@ -40,7 +40,8 @@ async def name_resolution(case: Case) -> None:
     time = logged.line.time if logged else None
     if not case.failing and not (time and time >= case.scene.since - health.RECENT):
         return
-    if not logged and not (bypass and case.crashing):
+    started = any(pod.status.phase == "Running" for pod in case.failing)
+    if not logged and not (bypass and (case.crashing or started)):
         return
     host = next(filter(None, logged.match.groups()), "") if logged else ""
     routing = await reads.routing(case.scene)
@@ -62,9 +63,13 @@ async def name_resolution(case: Case) -> None:
         return
     case.conclude(
         Cause.DNS_RESOLUTION_FAILURE,
-        f"{case.name} cannot look up {host or 'names'}{f': {bypass}' if bypass else ''}.",
+        f"{case.name} cannot look up names: {bypass}."
+        if bypass
+        else f"{case.name} cannot look up {host or 'names'}.",
         [
-            case.note(EvidenceKind.SPEC, f"For {case.name}, {bypass}.") if bypass else None,
+            case.note(EvidenceKind.SPEC, f"In the pods of {case.name}, {bypass}.")
+            if bypass
+            else None,
             said,
             state,
         ],
@@ -72,7 +77,7 @@ async def name_resolution(case: Case) -> None:
         if bypass
         else f"Check the cluster's DNS, and that network policies let {case.name} reach it.",
         # Without a setting to blame, the name may have been missing only while the pod started.
-        basis=Basis.MECHANISM if bypass else Basis.SIGNAL,
+        basis=Basis.MECHANISM if bypass and (logged or case.crashing) else Basis.SIGNAL,
         strength=0.94 if bypass and logged else 0.7,
         part=lambda template: (template.dns_policy, template.dns_config, template.host_network),
     )

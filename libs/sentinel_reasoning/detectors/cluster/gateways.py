@@ -27,6 +27,8 @@ class _Misroute:
     detail: str
     stranded: bool
     """No other route of the gateway leads to the service."""
+    plain: bool = False
+    """The route's name and its path agree on the service."""
 
 
 @survey
@@ -49,6 +51,8 @@ async def misrouted_services(scene: Scene) -> None:
                 continue
             namespace = gateway.workload.metadata.namespace or scene.namespace or "default"
             for wrong in _misroutes(table, Directory(routing.output.services, namespace)):
+                if not (wrong.stranded or wrong.plain):
+                    continue
                 component, route = wrong.meant.component, wrong.route
                 name = wrong.meant.service.metadata.name
                 claim = f"The route {route.path or route.name} of {via} is named for {name}, "
@@ -59,12 +63,13 @@ async def misrouted_services(scene: Scene) -> None:
                     kind = EvidenceKind.TOPOLOGY
                     evidence.append(scene.observe(component, kind, unrouted, topology, resources))
                 doubt = incidental(scene, {component, gateway.component}, None)
-                sure = wrong.stranded and not doubt
+                sure = not doubt
                 scene.suspect(component, 1.4 if sure else 0.2, f"{via} misroutes it")
                 scene.propose(
                     component,
                     Cause.GATEWAY_ROUTE_WRONG,
-                    f"Requests for {name} go astray. {claim}",
+                    f"{via} misroutes requests for {name}: its route {route.path or route.name} "
+                    f"{wrong.detail}.",
                     basis=Basis.MECHANISM if sure else Basis.SYMPTOM,
                     strength=0.8 if sure else 0.15,
                     supporting=evidence,
@@ -101,4 +106,6 @@ def _misroutes(table: list[Route], directory: Directory) -> Iterator[_Misroute]:
                 yield _Misroute(route, target, detail, True)
         elif candidates and (target or directory.is_local(route.host)):
             detail = f"leads to {route.host}" + ("" if target else ", which does not exist")
-            yield _Misroute(route, candidates[0], detail, candidates[0].component not in reached)
+            meant = candidates[0]
+            plain = len(candidates) > 1 and candidates[1] is meant
+            yield _Misroute(route, meant, detail, meant.component not in reached, plain)

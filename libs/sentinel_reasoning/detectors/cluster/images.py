@@ -74,7 +74,7 @@ async def _explain(
         cause,
         f"{case.name} cannot pull {image}: {'' if known else 'most likely '}{what}.",
         [
-            case.quote(said, f"The kubelet failed to pull {image}: {what}."),
+            case.quote(said, f"The kubelet's pull failed, and its error says that {what}."),
             case.state(),
             case.note(EvidenceKind.SPEC, claim, excerpt=waiting or None),
         ],
@@ -87,6 +87,9 @@ async def _explain(
         ),
         facts={"image": image},
     )
+    if known and cause is not Cause.IMAGE_REGISTRY_UNREACHABLE and said:
+        summary = f"The node of {case.name} cannot reach {_registry(image)}."
+        case.rule_out(Cause.IMAGE_REGISTRY_UNREACHABLE, summary, [], "The registry answered.")
 
 
 def _answer(message: str, image: str) -> Cause | None:

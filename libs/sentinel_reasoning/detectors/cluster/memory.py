@@ -97,11 +97,12 @@ def _conclude(
     limit = container.resources.limits.get("memory")
     bound = f"a memory limit of {limit}" if limit else "no memory limit"
     spec = case.note(EvidenceKind.SPEC, f"Container {container.name} has {bound}.")
+    grows = "" if _limit(container) < _RUNTIME_NEEDS else ", or find what makes it grow"
     case.conclude(
         Cause.OUT_OF_MEMORY,
-        f"{case.name} runs out of memory: its container {container.name}, with {bound}, {fate}.",
+        f"{case.name} runs out of memory: its container {container.name} has {bound} and {fate}.",
         [*evidence, spec, case.state()],
-        f"Give container {container.name} of {case.name} more memory, or find what makes it grow.",
+        f"Give container {container.name} of {case.name} more memory{grows}.",
         basis=basis,
         strength=strength,
         part=lambda template: [c.resources.limits.get("memory") for c in template.containers],

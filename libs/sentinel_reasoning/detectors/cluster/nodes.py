@@ -91,6 +91,7 @@ async def kubelet_or_runtime(scene: ServiceScene) -> None:
     evidence = [unit]
     if ready:
         claim = f"{name} is not ready: {ready.message or ready.reason or 'no reason is given'}"
+        claim = claim.rstrip(".") + "."
         evidence.append(scene.observe(component, EvidenceKind.STATE, claim, nodes))
     stranded = [
         status.component
@@ -107,7 +108,7 @@ async def kubelet_or_runtime(scene: ServiceScene) -> None:
         scene,
         cause,
         (f"The {daemon} on {name} is down" if named else f"{name} is not ready")
-        + (f", which takes {listed(map(name_of, stranded))} with it." if stranded else "."),
+        + (f", so pods of {listed(map(name_of, stranded))} are not ready." if stranded else "."),
         evidence,
         f"Restart the {daemon} on {name}, and read its journal to learn why it stopped.",
         proven=named and not doubted and bool(ready or stranded),
@@ -132,7 +133,7 @@ async def kube_proxy(scene: ServiceScene) -> None:
         return
     evidence = [unit]
     if lost:
-        claim = f"{listed(map(name_of, lost))} answer from other nodes, and not from {name}."
+        claim = f"Probes of {listed(map(name_of, lost))} fail from {name}, and succeed elsewhere."
         evidence.append(scene.observe(component, EvidenceKind.PROBE, claim, probes))
     _propose(
         scene,

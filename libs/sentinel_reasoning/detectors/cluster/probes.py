@@ -23,6 +23,7 @@ _NOT_LISTENING = re.compile(r"connection refused|failed to connect service")
 
 _BRIEF_START = timedelta(seconds=12)
 _TERMINATION_GRACE = timedelta(seconds=35)
+_IMAGE_PULL = timedelta(minutes=3)
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,9 @@ async def _check(case: Case, pod: k8s.Pod, container: k8s.Container, kind: str) 
     probes = (container.liveness_probe, container.readiness_probe)
     if any(p and p.http_get and "/app-health/" in (p.http_get.path or "") for p in probes):
         container = written
+    # An injected sidecar's probe is the mesh's own, and uses a port that it does not declare.
+    if container.name not in {c.name for c in case.template.containers}:
+        return None
     probe, sibling = container.liveness_probe, container.readiness_probe
     if kind == "readiness":
         probe, sibling = sibling, probe
@@ -126,7 +130,8 @@ async def _misdirected(case: Case, pod: k8s.Pod, check: _Check, effect: str) -> 
     # A port named only as TCP may well carry HTTP, so it takes a failure that looks the part.
     foreign &= speaks != "TCP" or bool(_HUNG_UP.search(check.said)) or _never_greets(check)
     if elsewhere and not answered:
-        fault, cause = f"checks port {port}, but it serves {listed(map(str, own))}", "port"
+        ports = listed(map(str, own))
+        fault, cause = f"checks port {port}, while the container serves {ports}", "port"
     elif garbled or (foreign and not _ANSWERED.search(check.said)):
         other = speaks if speaks not in (None, uses, "TCP") else "another protocol"
         fault, cause = f"speaks {uses} to port {port}, which serves {other}", "protocol"
@@ -137,6 +142,16 @@ async def _misdirected(case: Case, pod: k8s.Pod, check: _Check, effect: str) -> 
     else:
         return False
     claim = f"The {check.kind} probe of container {container.name} {fault}."
+    if cause == "port":
+        correction = f"Point the {check.kind} probe of {case.name} at port "
+        correction += f"{beside if beside in own else min(own)}."
+    else:
+        right = speaks if speaks not in (None, uses) else "the protocol that the port serves"
+        correction = f"Make the {check.kind} probe of {case.name} use {right}."
+    if cause == "protocol" and answered:
+        summary = f"The {check.kind} probe of {case.name} checks the wrong port."
+        wrong_port = Cause(f"{check.kind}_probe_wrong_port")
+        case.rule_out(wrong_port, summary, [], f"Port {port} accepts its connections.")
     case.conclude(
         Cause(f"{check.kind}_probe_wrong_{cause}"),
         f"The {check.kind} probe of {case.name} {fault}, so {effect}.",
@@ -145,7 +160,7 @@ async def _misdirected(case: Case, pod: k8s.Pod, check: _Check, effect: str) -> 
             case.quote(next(iter(check.failures), None), f"Its {check.kind} probe keeps failing."),
             case.state(),
         ],
-        f"Point the {check.kind} probe of {case.name} at the {cause} that the container serves.",
+        correction,
         # A liveness probe that kills the container also keeps it from becoming ready.
         strength=(0.92 if check.failures else 0.75) + (0.02 if check.kind == "liveness" else 0),
         part=lambda spec: [getattr(c, f"{check.kind}_probe") for c in spec.containers],
@@ -160,11 +175,15 @@ def _too_early(case: Case, pod: k8s.Pod, check: _Check, status: k8s.ContainerSta
     # An overloaded or cut-off container also misses its probes, but it had started well before.
     made = pod.metadata.creation_timestamp
     firsts = [t for w in check.failures if (t := w.event.first_timestamp)]
-    from_birth = bool(made and firsts and min(firsts) - made <= allowed + _TERMINATION_GRACE)
+    from_birth = bool(made and firsts and min(firsts) - made <= allowed + _IMAGE_PULL)
     looping = status.restart_count > 1 and bool(_NOT_LISTENING.search(check.said))
+    if made and firsts and not from_birth and not _NOT_LISTENING.search(check.said):
+        return
     certain = (allowed <= _BRIEF_START and bool(check.failures)) or (looping and from_birth)
     if not certain and status.restart_count < 2:
         return
+    # One that has since outlived the probe may only have had a slow start.
+    holds = certain and status.restart_count > 1 and pod in case.failing
     seconds = int(allowed.total_seconds())
     claim = f"The liveness probe of container {check.container.name} gives up {seconds} s after "
     claim += "it starts, and there is no startup probe."
@@ -177,7 +196,7 @@ def _too_early(case: Case, pod: k8s.Pod, check: _Check, status: k8s.ContainerSta
             case.state(),
         ],
         f"Give {case.name} a startup probe, or raise initialDelaySeconds of its liveness probe.",
-        basis=Basis.MECHANISM if certain and status.restart_count > 1 else Basis.SIGNAL,
+        basis=Basis.MECHANISM if holds else Basis.SIGNAL,
         strength=0.85 if certain else 0.7 if allowed <= _BRIEF_START else 0.56 if looping else 0.4,
         part=lambda spec: [(c.liveness_probe, c.startup_probe) for c in spec.containers],
     )

@@ -68,6 +68,10 @@ async def unschedulable(case: Case) -> None:
         checked = case.note(EvidenceKind.SPEC, f"No node suits {case.name}: {detail}.", *sources)
     elif known and not unseen:
         outdated = case.note(EvidenceKind.SPEC, f"A node suits {case.name} now.", *sources)
+    if found and cause not in _RESOURCES and not unseen and message:
+        short = f"The cluster has no room for {case.name}."
+        because = "The scheduler reports no shortage on a node that the pod may use."
+        case.rule_out(Cause.CPU_REQUEST_UNSCHEDULABLE, short, [checked], because)
     facts = {}
     if found and cause is Cause.NODES_CORDONED:
         healthy = [node for node in found.nodes if not health.not_ready(node)]

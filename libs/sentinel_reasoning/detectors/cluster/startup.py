@@ -62,19 +62,21 @@ async def secret_missing(case: Case) -> None:
 
 @workload_detector
 async def port_conflict(case: Case) -> None:
-    if not case.crashing:
+    if not case.restarted:
         return
-    pod, container, _ = case.crashing[0]
+    pod, container, _ = case.restarted[0]
     logged = await case.logged(_PORT_TAKEN)
     stated = _PORT.findall(logged.line.message) if logged else []
-    ports = [str(port.container_port) for port in container.ports]
-    ports = [port for port in ports if port in stated] or ports or stated[-1:]
+    declared = [str(port.container_port) for c in pod.spec.containers for port in c.ports]
+    own = [str(port.container_port) for port in container.ports]
+    ports = [port for port in declared if port in stated] or own or stated[-1:]
     rivals = [(port, rival) for port in ports if (rival := _also_claims(pod, container, port))]
-    if not logged and not rivals:
+    # Whatever holds the port also answers the probes, so the pod can look ready between crashes.
+    if not (logged and rivals) and not (case.crashing and (logged or rivals)):
         return
     port, rival = rivals[0] if rivals else (next(iter(ports), ""), None)
     which = f"port {port}" if port else "its port"
-    claim = f"Container {container.name} listens on {which}, which {rival} also claims."
+    claim = f"Container {container.name} needs {which}, and so does {rival}."
     case.conclude(
         Cause.CONTAINER_PORT_CONFLICT,
         f"{case.name} exits at start-up: {which} is taken{f' by {rival}' if rival else ''}.",
@@ -117,5 +119,5 @@ def _also_claims(pod: k8s.Pod, container: k8s.Container, port: str) -> str | Non
     setting = re.compile(rf'(?i)(?:status|admin|listen)_?port"?\s*[:=]\s*"?{port}\b')
     for key, value in sorted(pod.metadata.annotations.items()):
         if len(pod.spec.containers) > 1 and setting.search(f"{key.rpartition('/')[2]}={value}"):
-            return f"the sidecar that {key} configures"
+            return f"its sidecar (set in the annotation {key})"
     return None

@@ -9,7 +9,7 @@ from sentinel_contracts.tools import infra
 from sentinel_contracts.tools import kubernetes as k8s
 
 from ...kube import health, reads
-from ...kube.case import Case, workload_detector
+from ...kube.case import Case, Warning, workload_detector
 from ...kube.rules import amount, listed, pairs, selector_text, selects
 from ...registry import survey
 from ...scene import Scene
@@ -23,6 +23,31 @@ _DENIED = re.compile(
 )
 _NOT_A_FILE = re.compile(r"\b(?:bind|listen|socket|publickey|exec|rpc error|for table)\b", re.I)
 
+# What the volume controller and provisioners say of a claim.
+_REFUSALS = (
+    (Cause.VOLUME_ALREADY_BOUND, r"already bound", "its volume belongs to another claim"),
+    (
+        Cause.VOLUME_STORAGE_CLASS_MISMATCH,
+        r"storageclass\S* \S+ not found|storageClassName does not match",
+        "no volume or provisioner has its storage class",
+    ),
+    (
+        Cause.VOLUME_ACCESS_MODE_MISMATCH,
+        r"access ?mode|volume ?capabilit|MULTI_NODE|multi writer",
+        "its storage does not offer the access mode that it asks for",
+    ),
+    (
+        Cause.VOLUME_CAPACITY_MISMATCH,
+        r"too small|(?:not enough|insufficient) (?:free )?(?:space|capacity|storage)|OutOfRange",
+        "its storage has less room than it asks for",
+    ),
+    (
+        Cause.VOLUME_SELECTOR_MISMATCH,
+        r"Selector is not supported",
+        "no volume matches its selector, and the provisioner makes none that would",
+    ),
+)
+_ALIKE = 0.75
 _CORRECTIONS = {
     Cause.VOLUME_ALREADY_BOUND: "Give the claim {} a volume of its own, or release this one.",
     Cause.VOLUME_STORAGE_CLASS_MISMATCH: "Recreate the claim {} with a class that has a volume.",
@@ -43,9 +68,10 @@ async def unbound_claim(case: Case) -> None:
         name = claim.metadata.name
         if name not in mounted or claim.status.phase == "Bound" or not result.output:
             continue
-        if mismatch := _why_unbound(claim, result.output):
+        refusals = await case.warnings([claim])
+        if mismatch := _why_unbound(claim, result.output) or _refused(refusals):
             cause, detail = mismatch
-            warnings = await case.warnings([*pending, claim])
+            warnings = refusals or await case.warnings(pending)
             stuck = f"The claim {name} is unbound: {detail}."
             case.conclude(
                 cause,
@@ -82,9 +108,14 @@ async def denied_writes(scene: Scene) -> None:
     workloads = result.output.workloads if result.output else []
     storing = [s.component for s in workloads if any(_stores(pod.spec) for pod in s.pods)]
     if storing:
-        logs = await reads.logs(scene, *storing[:500], contains="permission denied")
-        for line in logs.output.lines if logs.output else []:
-            scene.suspect(line.component, 1.05, "it logs that permission is denied")
+        texts = ["permission denied"]
+        specs = (pod.spec for status in workloads for pod in status.pods if _stores(pod.spec))
+        if any(map(_read_only, specs)):
+            texts.append("read-only file system")
+        for text in texts:
+            logs = await reads.logs(scene, *storing[:500], contains=text)
+            for line in logs.output.lines if logs.output else []:
+                scene.suspect(line.component, 1.05, f"it logs '{text}'")
 
 
 @workload_detector
@@ -100,14 +131,16 @@ async def permission_denied(case: Case) -> None:
     logged = await case.logged(_DENIED) if case.crashing or _stores(spec) else None
     text = logged.line.message if logged else ""
     named = [mount for mount in mounts if mount.mount_path in text]
-    if logged and not named and (_NOT_A_FILE.search(text) or not _stores(spec)):
+    if logged and not named and _NOT_A_FILE.search(text):
         logged = None
+    # A line that names no mount may be about the image's own files.
+    placed = bool(warning or named or _stores(spec))
     if logged and not case.failing:
         time = logged.line.time
         if logged.line.previous or (time and time < case.scene.since - health.RECENT):
             return
     said = warning or logged
-    restricted = _identity(spec) != "the image's user" or any(m.read_only for m in mounts)
+    restricted = _identity(spec) != "the image's user" or _read_only(spec)
     if not said and not (restricted and _stores(spec) and _exits_at_once(case)):
         return
     paths = listed(mount.mount_path + " (read-only)" * mount.read_only for mount in named or mounts)
@@ -121,10 +154,18 @@ async def permission_denied(case: Case) -> None:
             case.state() if case.failing else None,
         ],
         f"Make the volume writable for {case.name}: set its owner or fsGroup, or runAsUser.",
-        basis=Basis.MECHANISM if said else Basis.SIGNAL,
-        strength=0.58 if not said else 0.88 if case.failing else 0.72,
+        basis=Basis.MECHANISM if said and placed else Basis.SIGNAL,
+        strength=0.58 if not said else 0.88 if case.failing and placed else 0.72,
         part=lambda template: (_identity(template), _mounts(template)),
     )
+
+
+def _refused(warnings: list[Warning]) -> tuple[Cause, str] | None:
+    for warning in warnings:
+        for cause, pattern, detail in _REFUSALS:
+            if re.search(pattern, warning.message, re.I):
+                return cause, detail
+    return None
 
 
 def _why_unbound(
@@ -133,16 +174,21 @@ def _why_unbound(
     wanted = claim.spec.storage_class_name or ""
     classes = {c.metadata.name: c for c in resources.storage_classes}
     provisioned = wanted in classes and classes[wanted].provisioner != _STATIC
+    # A claim that names no access mode is not valid, so its spec was left out of the listing.
+    if not claim.spec.access_modes:
+        return None
     if provisioned and not claim.spec.volume_name and not claim.spec.selector:
         return None
     volumes = [
         v for v in resources.volumes if claim.spec.volume_name in (None, "", v.metadata.name)
     ]
 
-    def distance(volume: k8s.PersistentVolume) -> tuple[bool, bool, int, float]:
+    def distance(volume: k8s.PersistentVolume) -> tuple[bool, bool, bool, int, float]:
         causes = [cause for cause, _ in _mismatches(claim, volume)]
         likeness = SequenceMatcher(None, claim.metadata.name, volume.metadata.name).ratio()
-        return bool(causes), Cause.VOLUME_ALREADY_BOUND in causes, len(causes), -likeness
+        taken = Cause.VOLUME_ALREADY_BOUND in causes
+        meant = likeness >= _ALIKE and len(causes) == 1
+        return bool(causes), not meant, taken, len(causes), -likeness
 
     mismatches = _mismatches(claim, min(volumes, key=distance)) if volumes else []
     if volumes and not mismatches:
@@ -151,6 +197,10 @@ def _why_unbound(
     stranger = len(mismatches) > 1 and mismatches[0][0] is Cause.VOLUME_ALREADY_BOUND
     if wanted and wanted not in classes and (stranger or not volumes):
         return Cause.VOLUME_STORAGE_CLASS_MISMATCH, f"there is no storage class {wanted}"
+    offered = any((volume.spec.storage_class_name or "") == wanted for volume in volumes)
+    if not (claim.spec.volume_name or provisioned or offered) and (stranger or not volumes):
+        detail = f"no volume has its class '{wanted}', and nothing provisions one"
+        return Cause.VOLUME_STORAGE_CLASS_MISMATCH, detail
     return mismatches[0] if mismatches else None
 
 
@@ -216,6 +266,11 @@ def _mounts(spec: k8s.PodSpec) -> list[k8s.VolumeMount]:
     ]
 
 
+def _read_only(spec: k8s.PodSpec) -> bool:
+    claims = (volume.persistent_volume_claim for volume in spec.volumes)
+    return any(m.read_only for m in _mounts(spec)) or any(c and c.read_only for c in claims)
+
+
 def _identity(spec: k8s.PodSpec) -> str:
     contexts = [*(c.security_context for c in spec.containers[:1]), spec.security_context]
     user = next((c.run_as_user for c in contexts if c and c.run_as_user is not None), None)
@@ -228,8 +283,8 @@ def _exits_at_once(case: Case) -> bool:
     runs = [health.last_exit(status) for _, _, status in case.crashing]
     return any(
         run
-        and run.exit_code == 1
+        and run.exit_code in (1, 2, 126, 128)
         and (lived := health.lifetime(run)) is not None
-        and lived.seconds < 5
+        and lived.total_seconds() < 5
         for run in runs
     )

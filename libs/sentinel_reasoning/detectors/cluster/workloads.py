@@ -53,7 +53,10 @@ async def unexplained_outage(case: Case) -> None:
     latest = next(iter(await case.warnings(objects)), None) if unwell else None
     said = case.quote(latest, f"Kubernetes warns of {latest.event.reason}.") if latest else None
     # A pod that is only unready may be waiting for a dependency, or for its own start-up.
-    stuck = bool(case.crashing) or health.lacks_pods(case.status)
+    # One that the kubelet kills for answering late may be starved, or behind a slow network.
+    probed = await case.warnings(case.failing, "Unhealthy") if case.crashing else []
+    killed = any(warning.message.startswith("Liveness") for warning in probed)
+    stuck = (bool(case.crashing) and not killed) or health.lacks_pods(case.status)
     stuck |= bool(latest) and any(pod.status.phase == "Pending" for pod in case.failing)
     serving = len(health.live_pods(case.status)) > len(case.failing)
     state = case.state()
