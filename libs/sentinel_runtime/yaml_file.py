@@ -1,6 +1,7 @@
 """Reads a YAML file that a person wrote, and reports each mistake with its line."""
 
 import difflib
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -14,6 +15,11 @@ from .errors import UserError
 MAX_BYTES = 4 * 2**20
 _MAX_VALUES = 500_000
 _MAX_DEPTH = 32
+_INVISIBLE = {
+    rb" *\t\s*[^\s#]": "indent with spaces; YAML allows no tab there",
+    rb"[\w -]*:?\xc2\xa0": "replace the non-breaking space, which came with pasting, by a plain one",
+    rb"```": "remove this line of backticks, which came with pasting",
+}
 
 M = TypeVar("M", bound=BaseModel)
 _Lines = dict[tuple[str, ...], int]
@@ -43,6 +49,8 @@ def _explain(problem: ErrorDetails, model: type[BaseModel], source: str, lines: 
         close = difflib.get_close_matches(where[-1].lower(), known, n=1)
         hint = f"Did you mean {close[0]}?" if close else f"Known keys: {', '.join(known)}."
         message = f"unknown key. {hint}"
+    elif problem["type"] == "string_type":
+        message = "should be text; put it in quotes"
     place = f"{source}:{line}" if line else source
     return ": ".join(filter(None, (place, ".".join(where), message)))
 
@@ -76,8 +84,7 @@ def _parse(path: Path) -> tuple[dict[str, Any], _Lines]:
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from None
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise UserError(f"{path}:{line}: not valid YAML: {error.problem}.") from None
+        raise UserError(_syntax_error(path, error)) from None
     except yaml.YAMLError:
         raise UserError(f"{path} is not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
     except RecursionError:
@@ -87,6 +94,16 @@ def _parse(path: Path) -> tuple[dict[str, Any], _Lines]:
     if not isinstance(data, dict):
         raise UserError(f"{path}:1: expected `key: value` lines.")
     return {str(key): value for key, value in data.items()}, lines
+
+
+def _syntax_error(path: Path, error: yaml.MarkedYAMLError) -> str:
+    """The parser may stumble lines after a character that nobody can see."""
+    last = error.problem_mark.line + 1 if error.problem_mark else 1
+    for number, line in enumerate(path.read_bytes().splitlines()[:last], 1):
+        for pattern, cause in _INVISIBLE.items():
+            if re.match(pattern, line):
+                return f"{path}:{number}: {cause}."
+    return f"{path}:{last}: not valid YAML: {error.problem}."
 
 
 def _index(path: Path, node: yaml.Node, where: tuple[str, ...], lines: _Lines) -> None:

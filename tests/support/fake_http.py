@@ -51,7 +51,7 @@ def serving(respond):
                 self.end_headers()
                 self.wfile.write(body)
 
-        do_POST = do_GET
+        do_PATCH = do_POST = do_GET
 
         def log_message(self, *_):
             pass

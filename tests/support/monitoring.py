@@ -2,6 +2,7 @@
 
 import subprocess
 from contextlib import contextmanager
+from pathlib import Path
 
 import yaml
 
@@ -46,7 +47,7 @@ def alertmanager(folder, webhook=None):
     )
     address = f"127.0.0.1:{free_port()}"
     command = [
-        program("prometheus-alertmanager", "prometheus-alertmanager", source="debian"),
+        _alertmanager_program(folder),
         "--config.file=alertmanager.yml",
         "--storage.path=data",
         f"--web.listen-address={address}",
@@ -55,6 +56,22 @@ def alertmanager(folder, webhook=None):
     ]
     with running(command, lambda: answers(f"http://{address}/-/ready"), cwd=folder):
         yield f"http://{address}"
+
+
+def _alertmanager_program(folder):
+    """Debian's build has the path of its templates compiled in, and conda-forge has none.
+
+    Where the package is only unpacked, a copy in `folder` gets a relative path of the same length.
+    """
+    found = program("prometheus-alertmanager", "prometheus-alertmanager", source="debian")
+    if Path("/usr/share/prometheus/alertmanager/default.tmpl").exists():
+        return found
+    (folder / "usr").symlink_to(found.parent.parent)
+    moved = found.read_bytes().replace(b"/usr/share/prometheus/al", b"usr//share/prometheus/al")
+    copy = folder.absolute() / "alertmanager"
+    copy.write_bytes(moved)
+    copy.chmod(0o755)
+    return copy
 
 
 @contextmanager

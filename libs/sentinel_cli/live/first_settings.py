@@ -60,7 +60,9 @@ async def first_settings(environment: str, given: Given, say: Callable[[bool, st
     try:
         TypeAdapter(Environment).validate_python(environment)
     except ValidationError:
-        raise UserError("--environment takes letters, digits, dots, dashes and underscores.") from None
+        raise UserError(
+            "--environment takes letters, digits, dots, dashes and underscores."
+        ) from None
     entries = _entries(given)
     services: list[observe.ServiceHealth] = []
     if prometheus := _validated(entries).prometheus:
