@@ -23,9 +23,7 @@ _SEVERITIES: dict[str, Severity] = {
 
 _SEVERITY_LABELS = ("severity", "Severity", "SEVERITY", "priority", "Priority")
 
-_HEARTBEATS = frozenset(
-    {"watchdog", "infoinhibitor", "deadmansswitch", "deadmanswitch", "deadmanssnitch", "heartbeat"}
-)
+_HEARTBEAT = re.compile(r"watchdog|infoinhibitor|heartbeat|alwaysfiring|.*deadmans?s[wn]itch")
 
 # Prometheus renames a series' own label to `exported_*` when the scrape target has one too.
 _WORKLOAD_LABELS = (
@@ -34,7 +32,8 @@ _WORKLOAD_LABELS = (
     "kube_deployment", "horizontalpodautoscaler",
 )  # fmt: skip
 _SERVICE_LABELS = (
-    "destination_workload", "destination_service_name", "exported_service",
+    "destination_workload", "destination_service_name", "destination_canonical_service",
+    "destination_app", "destination_service", "dst_deployment", "exported_service",
     "service", "service_name", "servicename", "exported_app", "app", "app_kubernetes_io_name",
     "label_app_kubernetes_io_name", "label_app", "app_name", "application", "k8s_app",
 )  # fmt: skip
@@ -46,7 +45,7 @@ _NAMESPACE_LABELS = (
 
 _MONITORING = re.compile(
     r"(?:^|[-_/])(?:kube[-_]state[-_]metrics|kubelet|cadvisor|black[-_]?box|pushgateway"
-    r"|prometheus|kube-rbac-proxy|metrics-server|telegraf|statsd|grafana-agent|vmagent"
+    r"|ksm|prometheus|kube-rbac-proxy|metrics-server|telegraf|statsd|grafana-agent|vmagent"
     r"|(?:otel|opentelemetry)[-_]?col(?:lector)?|(?:node|snmp|jmx)[-_]?exporter)(?:$|[-_/])"
 )
 _EXPORTER = re.compile(r"exporters?(?:$|[-_/])")
@@ -54,9 +53,10 @@ _GENERIC_JOB = re.compile(
     r"(?:kubernetes|k8s|integrations|probe|scrapeconfig|federate|federation)(?:[-_/].*)?"
     r"|(?:consul|ec2|gce|azure|dns|file|docker|nomad)[-_](?:sd|services?|instances|nodes).*"
     r"|nodes?|hosts?|servers|pods|services|(?:service-)?endpoints|apps|containers|docker|ec2"
-    r"|default|metrics|monitoring|snmp|icmp|ping|envoy-stats|istio-mesh|alloy|ksm"
+    r"|default|metrics|monitoring|snmp|icmp|ping|envoy-stats|istio-mesh|alloy|probes|consul"
+    r"|kube[-_](?:pods|services|nodes|endpoints)|linux|windows|(?:http|tcp)[-_](?:2xx|probe|connect)"
 )
-_NO_NAME = frozenset({"", "unknown", "none", "null", "n/a", "-", "<no value>", "[no value]"})
+_NO_NAME = re.compile(r"|unknown|unknown_service(?::.*)?|none|null|n/a|-|[<\[]no value[>\]]")
 _SIDECARS = frozenset({"pod", "app", "main", "istio-proxy", "linkerd-proxy", "envoy"})
 
 # Kubernetes generates suffixes without vowels, so that they never spell a word.
@@ -64,6 +64,7 @@ _GENERATED = "[bcdfghjklmnpqrstvwxz0-9]"
 _HASH = rf"(?:{_GENERATED}{{6,10}}|(?=[a-f]*\d)[a-f0-9]{{8,10}})"
 _POD_SUFFIX = re.compile(rf"-(?:{_HASH}-[a-z0-9]{{5}}|{_GENERATED}{{5}}|\d{{1,4}})$")
 _OWNER_SUFFIX = re.compile(rf"-{_HASH}$")
+_CLUSTER_DOMAIN = re.compile(r"\.[a-z0-9-]{1,63}\.svc(?:\.cluster\.local)?(?::\d+)?$")
 _MONITOR_JOB = re.compile(r"(?i)^(?:service|pod)monitor/[^/]+/([^/]+)/\d+$")
 
 
@@ -83,7 +84,7 @@ def severity_of(labels: Mapping[str, str], table: Mapping[str, Severity] = _SEVE
 
 
 def is_heartbeat(name: str) -> bool:
-    return len(name) < 32 and _word(name) in _HEARTBEATS
+    return len(name) < 64 and _HEARTBEAT.fullmatch(_word(name)) is not None
 
 
 def namespace_of(labels: Mapping[str, str]) -> str | None:
@@ -104,10 +105,14 @@ def _candidates(labels: Mapping[str, str]) -> Iterator[str]:
     # A series about a Kubernetes object carries its exporter's `service`, whatever that is called.
     if any("state-metrics" in job for job in jobs):
         yield from workloads
-    yield from (name for name in _named(labels, _SERVICE_LABELS) if not _measures(name))
+    named = (_CLUSTER_DOMAIN.sub("", name) for name in _named(labels, _SERVICE_LABELS))
+    services = [name for name in named if name and not _measures(name)]
+    # Charts put a Service called `NAME-metrics` in front of a pod, only to have it scraped.
+    yield from (name for name in services if not name.endswith("-metrics"))
     yield from workloads
     pods = [_POD_SUFFIX.sub("", pod) for pod in _named(labels, _POD_LABELS)]
     yield from (name for name in pods if not _measures(name))
+    yield from services
     for job in jobs:
         if not _measures(job) and not _GENERIC_JOB.fullmatch(job.lower()):
             yield job.rpartition("/")[2] or job
@@ -119,7 +124,7 @@ def _candidates(labels: Mapping[str, str]) -> Iterator[str]:
 
 def _named(labels: Mapping[str, str], keys: tuple[str, ...]) -> Iterator[str]:
     for key in filter(labels.__contains__, keys):
-        if (name := labels[key].strip()).lower() not in _NO_NAME:
+        if not _NO_NAME.fullmatch((name := labels[key].strip()).lower()):
             yield name
 
 

@@ -7,12 +7,13 @@ from datetime import datetime
 from sentinel_contracts.alerts import Severity
 
 from . import alertmanager, cloudevents, pagerduty
-from .delivery import Delivery, MalformedAlertError, Reading, Rejected
+from .delivery import UNDATED, Delivery, MalformedAlertError, Reading, Rejected
 from .signatures import verify_signature
 
 __all__ = [
     "MAX_BYTES",
     "SOURCES",
+    "UNDATED",
     "Delivery",
     "MalformedAlertError",
     "Rejected",

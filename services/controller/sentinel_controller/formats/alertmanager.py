@@ -4,6 +4,8 @@ from functools import partial
 from typing import Any
 from urllib.parse import urljoin
 
+from sentinel_runtime.alert_labels import is_heartbeat
+
 from .delivery import (
     MalformedAlertError,
     Reading,
@@ -16,6 +18,8 @@ from .delivery import (
 )
 
 _BLIND_RULE = {"DatasourceNoData": "returned no data", "DatasourceError": "could not be evaluated"}
+
+_TELLING_NOTES = ("severity", "grafana_state_reason")
 
 
 def is_from_grafana(group: dict[str, Any]) -> bool:
@@ -46,15 +50,14 @@ def _read_alert(group: dict[str, Any], reading: Reading, alert: dict[str, Any]) 
     summary = notes.get("summary") or notes.get("description") or notes.get("message") or ""
     name = labels.get("alertname") or summary or "Unnamed alert"
     link = text(alert.get("generatorURL"), "generatorURL")
-    if reading.source == "grafana" and _is_test(labels, summary, link):
+    if is_heartbeat(name) or (reading.source == "grafana" and _is_test(labels, summary, link)):
         reading.ignore()
         return
     fingerprint = text(alert.get("fingerprint"), "fingerprint") or fingerprint_of(labels)
     if name in _BLIND_RULE and "rulename" in labels:
         # The rule's own summary describes a threshold that was never crossed.
         summary = f"The rule {labels['rulename']} {_BLIND_RULE[name]}."
-    if reason := notes.get("grafana_state_reason"):
-        labels["grafana_state_reason"] = reason
+    labels |= {key: notes[key] for key in _TELLING_NOTES if notes.get(key) and key not in labels}
     reading.add(
         name=name,
         fingerprint=fingerprint,

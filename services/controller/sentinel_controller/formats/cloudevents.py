@@ -7,6 +7,8 @@ from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
+from sentinel_runtime.alert_labels import is_heartbeat
+
 from .delivery import (
     MalformedAlertError,
     Reading,
@@ -19,6 +21,7 @@ from .delivery import (
 )
 
 _NOT_LABELS = ("status", "summary", "description", "link")
+_NO_NEWS = ("heartbeat", "ping", "test", "acknowledged", "silenced")
 
 
 def is_binary(headers: Mapping[str, str]) -> bool:
@@ -51,7 +54,7 @@ def _read_event(reading: Reading, event: dict[str, Any]) -> None:
         raise MalformedAlertError("specversion", "must be 1.0")
     data = _data(event)
     words = kind.lower().split(".")
-    if not (isinstance(data, dict) and "alertname" in data) and "alert" not in words:
+    if not _is_alert(words, data):
         reading.ignore()
         return
     data = mapping(data, "data")
@@ -75,6 +78,15 @@ def _read_event(reading: Reading, event: dict[str, Any]) -> None:
         started_at=at,
         ended_at=at,
     )
+
+
+def _is_alert(words: list[str], data: object) -> bool:
+    """A type that promises an alert counts, so that a body without one is refused and not lost."""
+    if words[-1] in _NO_NEWS:
+        return False
+    if isinstance(data, dict) and "alertname" in data:
+        return not is_heartbeat(text(data["alertname"], "data.alertname"))
+    return "alert" in words and words[-1] in ("alert", "firing", "resolved")
 
 
 def _data(event: dict[str, Any]) -> object:

@@ -10,7 +10,6 @@ from typing import Any
 
 from sentinel_contracts.alerts import Alert, Severity
 from sentinel_runtime.alert_labels import (
-    is_heartbeat,
     namespace_of,
     service_of,
     severity_of,
@@ -24,6 +23,9 @@ MAX_LABELS = 100
 MAX_NAME = 256
 MAX_VALUE = 1024
 MAX_TEXT = 4096
+
+UNDATED = "sentinel_undated"
+"""The label of an alert that came with no start, and was given the time of its arrival."""
 
 
 class MalformedAlertError(UserError):
@@ -91,10 +93,9 @@ class Reading:
         started_at: datetime | None,
         ended_at: datetime | None,
     ) -> None:
-        if is_heartbeat(name):
-            self.ignore()
-            return
         labels = scrub({key: _head(value, MAX_VALUE) for key, value in labels.items()})
+        if started_at is None:
+            labels = {UNDATED: "true"} | labels
         service, namespace = service_of(labels), namespace_of(labels)
         link = _clean(link, MAX_TEXT) if link.startswith(("http://", "https://")) else ""
         self.delivery.alerts.append(

@@ -29,13 +29,12 @@ def read(document: object, reading: Reading) -> None:
         reference = mapping(incident.get(key), path, required=False)
         return text(reference.get("summary") or reference.get("name"), f"{path}.summary")
 
-    urgency = text(incident.get("urgency"), "event.data.urgency")
     labels = {
         "incident_id": incident_id,
         "incident_key": incident_key,
         "service": summary_of("service"),
-        "severity": summary_of("priority") or urgency,
-        "urgency": urgency,
+        "severity": summary_of("priority"),
+        "urgency": text(incident.get("urgency"), "event.data.urgency"),
     }
     reading.add(
         name=title or f"PagerDuty incident {incident_id}",
