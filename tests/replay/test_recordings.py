@@ -76,7 +76,12 @@ def test_metrics_read_the_same_however_they_were_saved(load, saved):
         ("alert.json", None, r"alert\.json: .*required"),
         ("alert.json", {"alerts": [{"status": "firing"}]}, r"alert\.json:3: alerts\.0\.labels"),
         ("recording.json", {"now": NOW.isoformat(), "format": 2}, r"recording\.json:3: format"),
-        ("recording.json", '{\n"format": 1,\n}', r"recording\.json:3: not valid JSON"),
+        ("recording.json", '{\n"format": 1,\n}', r"recording\.json:[23]: .*remove the comma"),
+        ("topology.json", "// calls\n{}", r"topology\.json:1: .*remove the comment"),
+        ("topology.json", "", r"topology\.json:1: .*the file is empty"),
+        ("logs.jsonl", "[\n{}\n]", r"jsonl:1: this is a JSON array"),
+        ("metrics.csv", "time,component,value\n", r"csv:1: no header names the columns metric$"),
+        ("kubernetes.json", {"items": [{"kind": "Pod"}]}, r"json:3: .*no metadata\.name"),
         ("metrics.csv", "when,what\n", r"metrics\.csv:1: no header"),
         ("metrics.csv", METRICS + "03/04/2031,service/a,m,1", r"csv:4: .*not an RFC 3339"),
         ("metrics.csv", METRICS + "2031-03-14 10:00,service/a,m,1", r"csv:4: .*no time zone"),
@@ -168,7 +173,7 @@ def test_log_filters_filter(load):
 def test_trace_filters_filter(load):
     spans = SPAN_HEADER + (
         "quick,a,,service/web,GET /,1931248800,0.1,0\n"
-        "quick,b,a,service/db,SELECT,1931248800.01,0.05,1\n"
+        "quick,b,a,service/db,SELECT,1931248800.01,0.05,1.0\n"
         "slow,c,,service/web,GET /,1931248801,3,\n"
     )
     world = load({"spans.csv": spans})

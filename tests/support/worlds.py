@@ -104,11 +104,15 @@ async def diagnose(source):
     `source` is a folder or a `World`.
     """
     world = source if isinstance(source, World) else World.load(source)
-    backend, limiter, alerts = WorldBackend(world), RateLimiter(), alerts_of(world)
+    return await diagnose_through(WorldBackend(world), ENVIRONMENT, alerts_of(world))
+
+
+async def diagnose_through(backend, environment, alerts):
+    limiter, now = RateLimiter(), await backend.now(environment)
 
     def gateway(job, actor, phase, scope=None):
-        caller = Caller("investigation", ENVIRONMENT, actor, phase, job, scope)
-        return Gateway(backend, limiter, caller, world.now())
+        caller = Caller("investigation", environment, actor, phase, job, scope)
+        return Gateway(backend, limiter, caller, now)
 
     def report(reader, findings, component=None):
         return Report(

@@ -49,7 +49,10 @@ def read_json(path: Path) -> Any:
 
 def read_json_lines(path: Path) -> Iterator[tuple[int, Any]]:
     for number, line in enumerate(io.StringIO(read_text(path), newline=None), 1):
-        if line := line.strip():
+        if (line := line.strip()) == "[":
+            cause = "this is a JSON array; write one object a line, as `jq -c '.[]'` does"
+            raise BrokenRecordingError(path, number, cause)
+        if line:
             yield number, _json(path, line, number)
 
 
@@ -57,11 +60,22 @@ def _json(path: Path, text: str, first_line: int) -> Any:
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
-        cause = f"not valid JSON: {error.msg} (column {error.colno})"
+        cause = f"not valid JSON: {_mistake(text, error)} (column {error.colno})"
         raise BrokenRecordingError(path, first_line + error.lineno - 1, cause) from None
     except (RecursionError, ValueError):
         cause = "nested too deeply, or a number is too long"
         raise BrokenRecordingError(path, first_line, cause) from None
+
+
+def _mistake(text: str, error: json.JSONDecodeError) -> str:
+    before, after = text[: error.pos].rstrip()[-1:], text[error.pos :].lstrip()[:2]
+    if not before and not after:
+        return "the file is empty"
+    if after.startswith(("//", "/*", "#", "``")):
+        return "remove the comment or the code fence"
+    if "," in (before, after[:1]) and after.lstrip(",").startswith(("}", "]")):
+        return "remove the comma before the closing bracket"
+    return error.msg
 
 
 def read_table(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
@@ -85,6 +99,7 @@ def read_table(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, list[s
 
 
 def _header(path: Path, source: io.StringIO, columns: Sequence[str]) -> tuple[int, str, list[str]]:
+    missing = list(columns)
     for number in range(1, _LINES_ABOVE_HEADER + 2):
         line = source.readline()
         for delimiter in ",;\t|":
@@ -92,9 +107,10 @@ def _header(path: Path, source: io.StringIO, columns: Sequence[str]) -> tuple[in
                 re.sub(r"[ -]", "_", cell.strip().strip('"').strip().lower())
                 for cell in line.split(delimiter)
             ]
-            if set(columns) <= set(names):
+            missing = min(missing, [c for c in columns if c not in names], key=len)
+            if not missing:
                 return number, delimiter, names
-    raise BrokenRecordingError(path, 1, f"no header names the columns {','.join(columns)}")
+    raise BrokenRecordingError(path, 1, f"no header names the columns {','.join(missing)}")
 
 
 def parse_time(text: str) -> datetime:

@@ -30,7 +30,10 @@ _SPAN_COLUMNS = (
     *("operation", "start", "duration_seconds", "error"),
 )
 _NOTHING = frozenset({"", "null", "none", "na", "n/a", "#n/a", "nan", "-"})
-_TRUTH = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+_TRUTH = {
+    **dict.fromkeys(("1", "1.0", "true", "yes"), True),
+    **dict.fromkeys(("0", "0.0", "false", "no"), False),
+}
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
@@ -94,6 +97,9 @@ def _objects(path: Path) -> list[k8s.Object]:
                 line = files.line_of(path, ("items", index))
                 raise BrokenRecordingError(path, line, "this object has no kind")
             if parsed := parse_object(item):
+                if not parsed.metadata.name and parsed.kind != "Event":
+                    line = files.line_of(path, ("items", index))
+                    raise BrokenRecordingError(path, line, "this object has no metadata.name")
                 objects.append(parsed)
         except ValidationError as error:
             raise files.invalid(path, error, ("items", index)) from None

@@ -91,6 +91,8 @@ class StagedAlert(Strict):
     started_at: Time
     summary: str
     labels: dict[str, str] = {}
+    trouble: str | None = None
+    """It stops firing when this trouble is over. With none, it never stops."""
 
 
 class Scenario(Context):
@@ -124,6 +126,8 @@ class Scenario(Context):
             raise ValueError(f"{min(unknown)} is not among the services")
         if unknown := {name for t in troubles for name in t.nodes} - self.nodes.keys():
             raise ValueError(f"{min(unknown)} is not among the nodes")
+        if unknown := {a.trouble for a in self.alerts.values() if a.trouble} - self.troubles.keys():
+            raise ValueError(f"{min(unknown)} is not among the troubles")
         for during in ([], troubles, *([trouble] for trouble in troubles)):
             operations = self.operations(during)
             for call in operations:

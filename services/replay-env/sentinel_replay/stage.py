@@ -127,6 +127,11 @@ class Stage:
 
     def _show_troubles(self) -> None:
         now = self.state.now.timestamp()
+        self.state.ended_alerts = {
+            name
+            for name, alert in self._scenario.alerts.items()
+            if alert.trouble and self._courses[alert.trouble].ended <= now
+        }
         active = [c.trouble for c in self._courses.values() if c.began <= now < c.ended]
         if active != self._shown:
             self._shown = active

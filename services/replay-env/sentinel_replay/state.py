@@ -62,6 +62,7 @@ class State:
         self.incidents = {incident.id: incident for incident in context.incidents or []}
         self.annotations: list[tuple[str | None, observe.Annotation]] = []
         self.silences: list[tuple[dict[str, str], datetime]] = []
+        self.ended_alerts: set[str] = set()
         self._render = render or _recorded_objects
         if material.objects is not None:
             self.cluster = Cluster(material.objects, material.namespace)

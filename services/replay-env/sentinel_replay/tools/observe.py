@@ -111,9 +111,12 @@ def list_alerts(state: State, query: observe.AlertsQuery) -> observe.AlertList:
         component = next(
             (f"{kind}/{labels[kind]}" for kind in ("service", "node") if labels.get(kind)), None
         )
-        if alert.status.lower() != "firing" or (
-            query.components and component not in query.components
+        if (
+            alert.status.strip().lower() != "firing"
+            or labels.get("alertname") in state.ended_alerts
         ):
+            continue
+        if query.components and component not in query.components:
             continue
         severity = labels.get("severity", "").lower()
         found.append(

@@ -1,0 +1,1 @@
+"""Causes that show in the indicators of queues, caches, playback and regions."""
