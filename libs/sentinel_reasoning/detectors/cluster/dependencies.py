@@ -88,6 +88,8 @@ async def wrong_address(case: Case) -> None:
     # A pod's environment is fixed, so an address that it has long lived with is probably unused.
     made = [t for pod in case.status.pods if (t := pod.metadata.creation_timestamp)]
     unused = bool(made) and scene.since - max(made) > _SETTLED and not (logged or case.failing)
+    # The pods serve that port, so it may be the Service that left it.
+    either = defect.wrong_port and address.port in {p.target_port or 0 for p in meant.spec.ports}
     database = defect.wrong_port and serves_database(meant)
     right = f"{meant.metadata.name}{f':{meant.spec.ports[0].port}' if meant.spec.ports else ''}"
     claim = f"{address.variable} {defect.detail}."
@@ -102,7 +104,7 @@ async def wrong_address(case: Case) -> None:
         ],
         f"Point {address.variable} of {case.name} at {right}.",
         basis=Basis.SYMPTOM if unused else Basis.MECHANISM,
-        strength=0.15 if unused else 0.92 if logged else 0.82,
+        strength=0.15 if unused else 0.68 if either else 0.92 if logged else 0.82,
         part=lambda spec: [a for a in addresses(environment(spec, config_maps)) if a == address],
     )
 

@@ -58,6 +58,9 @@ async def too_little_memory_to_start(case: Case) -> None:
             evidence = [case.quote(said or warnings[0], claim)]
             _conclude(case, container, "is killed as it starts", evidence, strength=0.92)
             return
+        if not started and _limit(container) < _RUNTIME_NEEDS:
+            _conclude(case, container, "has not started", [], Basis.SIGNAL, 0.7)
+            return
 
 
 @workload_detector

@@ -158,9 +158,11 @@ async def _misdirected(case: Case, pod: k8s.Pod, check: _Check, effect: str) -> 
         [
             case.note(EvidenceKind.SPEC, claim),
             case.quote(next(iter(check.failures), None), f"Its {check.kind} probe keeps failing."),
-            case.state(),
+            case.state() if check.failures else None,
         ],
         correction,
+        # A container may serve what it does not declare, so only a failure shows the mechanism.
+        basis=Basis.MECHANISM if check.failures else Basis.SIGNAL,
         # A liveness probe that kills the container also keeps it from becoming ready.
         strength=(0.92 if check.failures else 0.75) + (0.02 if check.kind == "liveness" else 0),
         part=lambda spec: [getattr(c, f"{check.kind}_probe") for c in spec.containers],

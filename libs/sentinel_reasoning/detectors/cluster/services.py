@@ -1,11 +1,12 @@
 """Services that do not lead to their workload's pods."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from sentinel_contracts.base import name_of
 from sentinel_contracts.causes import Cause
-from sentinel_contracts.evidence import EvidenceKind
+from sentinel_contracts.evidence import Basis, Evidence, EvidenceKind
 from sentinel_contracts.tools import infra
 from sentinel_contracts.tools import kubernetes as k8s
 
@@ -15,6 +16,7 @@ from ...kube.rules import carries, listed, pairs
 from ...registry import survey
 from ...scene import Scene
 
+_REFUSED = re.compile(r"(?i)refused|timed? ?out|unavailable|connect(?:ion)? (?:error|reset|fail)")
 _SETTING = {
     Cause.SERVICE_SELECTOR_WRONG: "selector",
     Cause.SERVICE_PORT_WRONG: "targetPort",
@@ -38,11 +40,11 @@ async def misleading_services(scene: Scene) -> None:
     statuses = {status.component: status for status in workloads.output.workloads}
     for route in routing.output.services:
         status = statuses.get(route.component) or statuses.get(_namesake(route))
-        for defect in _defects(route, status) if status else ():
+        if status is None:
+            continue
+        for defect in _defects(route, status):
             reason = f"its Service {route.service.metadata.name} {defect.detail}"
-            scene.suspect(
-                status.component if status else "", 1.4 if defect.certain else 1.0, reason
-            )
+            scene.suspect(status.component, 1.4 if defect.certain else 1.0, reason)
 
 
 @workload_detector
@@ -58,8 +60,11 @@ async def service_misses_pods(case: Case) -> None:
             summary = f"The Service {name} {defect.detail}, so its callers cannot connect."
             claim = f"The Service {name} {defect.detail}."
             spec = case.note(EvidenceKind.SPEC, claim, result, case.source)
-            if reached and not defect.certain:
-                case.rule_out(defect.cause, claim, [spec, probe], "Connections to it succeed.")
+            shown = defect.certain or reached is False
+            complaint = None if shown else await _complaint(case, route.service)
+            if not shown and not complaint:
+                because = "Connections to it succeed." if reached else "No caller logs a failure."
+                case.rule_out(defect.cause, claim, [spec, probe], because)
                 continue
             empty = None
             if _is_empty(route) and not case.failing:
@@ -67,16 +72,33 @@ async def service_misses_pods(case: Case) -> None:
                 empty = case.note(EvidenceKind.STATE, claim, result, case.source)
             # A probe of the workload says nothing of a second Service in front of it.
             contrary = probe if reached and name == case.name else None
-            shown = defect.certain or reached is False
             case.conclude(
                 defect.cause,
                 summary,
-                [spec, empty, None if reached else probe],
+                [spec, empty, complaint, None if reached else probe],
                 f"Correct the {_SETTING[defect.cause]} of the Service {name}.",
-                strength=0.9 if shown and not reached else 0.65,
+                basis=Basis.MECHANISM if shown else Basis.SIGNAL,
+                strength=0.45 if not shown else 0.65 if reached else 0.9,
                 against=[contrary],
                 facts={"service": name},
             )
+
+
+async def _complaint(case: Case, service: k8s.Service) -> Evidence | None:
+    """A caller's recent failure to connect to the Service, by its name or its address."""
+    scene = case.scene
+    callers = sorted(caller for caller, callee in scene.calls if callee == case.status.component)
+    if not callers:
+        return None
+    result = await reads.logs(scene, *callers)
+    names = "|".join(map(re.escape, filter(None, [service.metadata.name, service.spec.cluster_ip])))
+    named = re.compile(rf"(?<![\w-])(?:{names})(?![\w-])")
+    for line in sorted(result.output.lines if result.output else [], key=lambda e: e.message):
+        fresh = line.time is None or line.time >= scene.since - health.RECENT
+        if fresh and _REFUSED.search(line.message) and named.search(line.message):
+            claim = f"{name_of(line.component)} logs that it cannot connect to {case.name}."
+            return case.note(EvidenceKind.LOG, claim, result, excerpt=line.message)
+    return None
 
 
 def _defects(route: infra.ServiceRoute, status: infra.WorkloadStatus) -> Iterator[_Defect]:

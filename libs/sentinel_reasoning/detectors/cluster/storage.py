@@ -10,7 +10,7 @@ from sentinel_contracts.tools import kubernetes as k8s
 
 from ...kube import health, reads
 from ...kube.case import Case, Warning, workload_detector
-from ...kube.rules import amount, listed, pairs, selector_text, selects
+from ...kube.rules import amount, listed, pairs, selector_text, selects, words
 from ...registry import survey
 from ...scene import Scene
 
@@ -47,7 +47,7 @@ _REFUSALS = (
         "no volume matches its selector, and the provisioner makes none that would",
     ),
 )
-_ALIKE = 0.75
+_GENERIC = {"pv", "pvc", "claim", "volume", "data"}
 _CORRECTIONS = {
     Cause.VOLUME_ALREADY_BOUND: "Give the claim {} a volume of its own, or release this one.",
     Cause.VOLUME_STORAGE_CLASS_MISMATCH: "Recreate the claim {} with a class that has a volume.",
@@ -187,7 +187,8 @@ def _why_unbound(
         causes = [cause for cause, _ in _mismatches(claim, volume)]
         likeness = SequenceMatcher(None, claim.metadata.name, volume.metadata.name).ratio()
         taken = Cause.VOLUME_ALREADY_BOUND in causes
-        meant = likeness >= _ALIKE and len(causes) == 1
+        shared = set(words(claim.metadata.name)) & set(words(volume.metadata.name))
+        meant = bool(shared - _GENERIC) and len(causes) == 1
         return bool(causes), not meant, taken, len(causes), -likeness
 
     mismatches = _mismatches(claim, min(volumes, key=distance)) if volumes else []
