@@ -7,6 +7,7 @@ import pytest
 from sentinel_contracts.tools import infra, repo
 from sentinel_tools.backend import Failure
 from sentinel_tools.live.kubernetes.api import Api
+from tests.support.conformance import check_write
 from tests.support.kubernetes import deployment
 from tests.support.live import live
 
@@ -68,6 +69,27 @@ async def test_a_rollback_acts_once_and_leaves_its_id(plane, namespace, tools, r
     assert (await guarded(tools))["expected_revision"] == rollback["to_revision"]
     (undone,) = (await tools(repo.LIST_ROLLBACK_TARGETS, component=CART)).targets
     assert (undone.version, undone.healthy) == ("v2", False)
+
+
+async def test_every_write_conforms(plane, namespace, tools, rollback):
+    async def observe():
+        found = [plane.get("Deployment", "cart", namespace), plane.get("Node", "conforming")]
+        return [one["spec"] for one in found]
+
+    async def conforms(contract, arguments):
+        change = contract.input(**arguments | {"operation_id": contract.name})
+        await check_write(tools.backend, "production", contract, change, observe)
+        plane.rolled_out("cart", namespace)
+
+    plane.apply({"kind": "Node", "metadata": {"name": "conforming"}})
+    await conforms(infra.ROLLBACK_DEPLOYMENT, rollback)
+    await conforms(infra.REDEPLOY_VERSION, await proposed(tools))
+    await conforms(infra.RESTART_WORKLOAD, await guarded(tools))
+    scale = {"replicas": 2, "expected_replicas": 1}
+    await conforms(infra.SCALE_WORKLOAD, await guarded(tools) | scale)
+    cordon = {"component": "node/conforming", "schedulable": False}
+    await conforms(infra.SET_NODE_SCHEDULABLE, cordon)
+    plane.delete("Node", "conforming")
 
 
 async def test_a_late_attempt_is_fenced_and_a_repeat_cannot_undo_a_redeploy(tools, rollback, image):

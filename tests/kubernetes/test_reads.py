@@ -10,6 +10,7 @@ from sentinel_contracts.evidence import Availability
 from sentinel_contracts.tools import infra, observe, repo
 from sentinel_tools.backend import Failure
 from sentinel_tools.live.kubernetes import api, credentials, logs
+from tests.support.conformance import check_read
 from tests.support.kubernetes import deployment
 from tests.support.live import live
 from tests.support.servers import wait_until
@@ -61,6 +62,32 @@ async def test_a_service_is_read_with_its_pods_node_route_and_events(plane, name
     assert node.metadata.name == "node-a"
     assert route.endpoints.subsets[0].addresses[0].target_ref.name == pod
     assert "ScalingReplicaSet" in {item.event.reason for item in events}
+
+
+async def test_every_read_conforms(plane, namespace, tools, pod):
+    spec = {"selector": {"app": "cart"}, "ports": [{"port": 80}]}
+    plane.apply({"kind": "Service", "metadata": {"name": "cart"}, "spec": spec}, namespace)
+    for name in ("search", "cart"):
+        plane.apply(deployment(name, f"shop/{name}:v2"), namespace)
+        plane.rolled_out(name, namespace)
+    now = datetime.now(UTC)
+    for running in plane.list("Pod", namespace):
+        key = (namespace, running["metadata"]["name"], running["spec"]["containers"][0]["name"])
+        plane.kubelet.logs[*key, False] = [(now, b"ERROR no disk"), (now, b"INFO ready to serve")]
+
+    for contract, arguments in (
+        (infra.GET_WORKLOAD_STATUS, {}),
+        (infra.LIST_EVENTS, {}),
+        (infra.GET_NODE_STATUS, {}),
+        (infra.GET_SERVICE_ROUTING, {}),
+        (infra.GET_NAMESPACE_RESOURCES, {}),
+        (observe.SEARCH_LOGS, window()),
+        (observe.GET_LOG_PATTERNS, window() | {"split": now}),
+        (repo.LIST_DEPLOYMENTS, window()),
+        (repo.GET_CURRENT_DEPLOYMENT, {"component": CART}),
+        (repo.LIST_ROLLBACK_TARGETS, {"component": CART}),
+    ):
+        await check_read(tools.backend, "production", contract, contract.input(**arguments))
 
 
 async def test_releases_carry_their_commits_and_changes(plane, namespace, tools):

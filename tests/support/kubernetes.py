@@ -63,9 +63,9 @@ class ControlPlane:
         self.kubeconfig = self.write_kubeconfig({"token": self.token})
         self.kubelet = None
 
-    def write_kubeconfig(self, user, namespace="default"):
+    def write_kubeconfig(self, user, namespace="default", server=None):
         path = self.folder / f"kubeconfig-{secrets.token_hex(4)}"
-        cluster = {"server": self.url, "certificate-authority": self.certificate.name}
+        cluster = {"server": server or self.url, "certificate-authority": self.certificate.name}
         context = {"cluster": "test", "user": "test", "namespace": namespace}
         document = {
             "apiVersion": "v1",
