@@ -26,6 +26,7 @@ from .remediation import (
     ApprovalSnapshot,
     CommandRole,
     Operation,
+    OperationState,
     Recommendation,
     RequestState,
     Verification,
@@ -150,6 +151,10 @@ class Investigation(InvestigationSummary):
     @property
     def pending(self) -> list[ApprovalRequest]:
         return [r for r in self.approval_requests if r.state is RequestState.PENDING]
+
+    @property
+    def unfinished(self) -> list[Operation]:
+        return [op for op in self.operations if op.state is not OperationState.FINISHED]
 
     def holders(self, role: CommandRole, component: str | None = None) -> list[str]:
         return [

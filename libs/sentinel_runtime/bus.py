@@ -116,7 +116,7 @@ class Bus:
 
     async def subscribe(self, subject: str) -> JetStreamContext.PullSubscription:
         return await self._jetstream().pull_subscribe_bind(
-            self._service, stream_of(subject), inbox_prefix=self._inbox.encode()
+            self._service, stream_of(subject), inbox_prefix=f"{self._inbox}.".encode()
         )
 
     @property

@@ -1,10 +1,11 @@
 """Configuration: one YAML file, overridden by `SENTINEL_*` variables."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 from pydantic_settings import (
     BaseSettings,
     PydanticBaseSettingsSource,
@@ -21,6 +22,7 @@ from .secret import Secret
 from .sources import Sources
 
 DEFAULT_FILE = Path("sentinel.yaml")
+DEFAULT_DATA_DIR = Path(".sentinel")
 DEFAULT_PORT = 8470
 
 
@@ -42,7 +44,7 @@ class BusSettings(Strict):
 
 class StoreSettings(Strict):
     url: str = Field(
-        "sqlite:///sentinel.db", description="`sqlite:///PATH` or `postgresql://USER@HOST/NAME`."
+        f"sqlite:///{DEFAULT_DATA_DIR}/sentinel.db", description="`sqlite:///PATH` or `postgresql://USER@HOST/NAME`."
     )
     password: Secret | None = None
 
@@ -92,6 +94,13 @@ class Settings(BaseSettings):
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         return env_settings, init_settings
+
+    @classmethod
+    def from_values(cls, values: Mapping[str, object]) -> Self:
+        """Reads no variable."""
+        settings = cls.__new__(cls)
+        BaseModel.__init__(settings, **values)
+        return settings
 
 
 def find_file(given: Path | None = None) -> Path | None:

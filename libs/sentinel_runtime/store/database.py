@@ -4,7 +4,8 @@ import asyncio
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection, Insert, Table, create_engine, event, exc, make_url, select
@@ -30,7 +31,10 @@ class Store:
             raise UserError("store.url must start with sqlite:// or postgresql://.")
         self.is_sqlite = url.get_backend_name() == "sqlite"
         options: dict[str, Any] = {"timeout": 10}
-        if not self.is_sqlite:
+        if self.is_sqlite:
+            with suppress(OSError):
+                Path(url.database or "").parent.mkdir(mode=0o700, exist_ok=True)
+        else:
             password = settings.password.read() if settings.password else url.password
             url = url.set(drivername="postgresql+psycopg", password=password)
             # A paused process must not hold an Investigation's lock for ever.

@@ -56,3 +56,13 @@ def read(keys: Keys, name: str, connection: Connection) -> Chain:
     if problem is None and not waiting and chained < recorded:
         problem = f"it holds {chained} of the Investigation's {recorded} records"
     return Chain(found, head, ChainVerdict(chain=name, length=len(found), problem=problem))
+
+
+def extending(found: Chain, earlier: ChainHead | None) -> ChainVerdict:
+    """Only a head kept elsewhere shows a store put back, whole, to an earlier day."""
+    if found.verdict.problem or earlier is None:
+        return found.verdict
+    if [entry.mac for entry in found.entries[earlier.length - 1 : earlier.length]] == [earlier.mac]:
+        return found.verdict
+    problem = f"it no longer holds the {earlier.length} entries of the earlier export"
+    return found.verdict.model_copy(update={"problem": problem})

@@ -114,7 +114,7 @@ def accept_item(turn: Turn, caller: str, command: AcceptItem) -> None:
             comms.CREATE_TICKET,
             f"File a ticket for {item.id}",
             title=item.summary[:250],
-            body=f"{item.summary}\n\nPriority {item.priority}, due {item.due}.\n{item.verification}",
+            body=f"{item.summary}\n\n{item.priority} priority, due {item.due}\n{item.verification}",
             owner=item.owner,
         )
 

@@ -38,12 +38,13 @@ def draft(state: State, records: Sequence[Record]) -> PostMortem:
     outcome = (
         f"Closed: {state.closed_because}." if state.closed_because else "Recovery was verified."
     )
+    finding = state.finding or "No cause was found."
     return PostMortem(
         investigation_id=state.id,
         title=f"Post-Mortem: {state.title}",
         state="in_progress" if state.active else "approved" if state.reviewed_by else "draft",
         reviewed_by=state.reviewed_by,
-        summary=f"{state.finding or 'No cause was found.'} {'' if state.active else outcome}".strip(),
+        summary=finding if state.active else f"{finding} {outcome}",
         facts=list(_facts(state)),
         inferences=list(_inferences(state)),
         detection_gaps=list(_detection_gaps(state)),
@@ -127,7 +128,7 @@ def _inferences(state: State) -> Iterator[PostMortemInference]:
             if spread := [name_of(c) for c in other.explains if c != other.component]:
                 yield PostMortemInference(
                     topic="contributing_factor",
-                    statement=f"The fault spread to {', '.join(spread[:8])}, which depend on it.",
+                    statement=f"Through dependencies, the fault spread to {', '.join(spread[:8])}.",
                     evidence=found.supporting,
                     confidence=found.confidence,
                 )

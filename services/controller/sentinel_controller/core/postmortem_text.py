@@ -52,7 +52,7 @@ def _item(item: ActionItem) -> str:
 
 def _timeline(records: Iterable[Record]) -> list[str]:
     return [
-        f"{record.event_time:%Y-%m-%d %H:%M:%S} {_text(f'{record.actor}: {record.summary}')}"
+        f"{_when(record)[0]:%Y-%m-%d %H:%M:%S} {_text(f'{record.actor}: {record.summary}')}"
         for record in sorted(records, key=_when)
     ]
 

@@ -8,7 +8,7 @@ from sentinel_contracts.evidence import Evidence, EvidenceGap
 from sentinel_contracts.investigation import Investigation, IssuedJob, JobState
 from sentinel_contracts.jobs import Report
 from sentinel_contracts.policy import Policy
-from sentinel_contracts.remediation import Fact, Indicator, Operation, OperationState, RequestState
+from sentinel_contracts.remediation import Fact, Indicator, RequestState
 from sentinel_contracts.runbook import Runbook
 
 
@@ -72,10 +72,6 @@ class State(Investigation):
     @property
     def outstanding(self) -> list[IssuedJob]:
         return [job for job in self.jobs if job.state is JobState.ISSUED]
-
-    @property
-    def unfinished(self) -> list[Operation]:
-        return [op for op in self.operations if op.state is not OperationState.FINISHED]
 
     @property
     def remediation_pending(self) -> bool:

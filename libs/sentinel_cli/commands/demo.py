@@ -1,0 +1,79 @@
+"""`sentinel demo`."""
+
+from typing import Annotated
+
+import typer
+from rich.markdown import Markdown
+
+from sentinel_contracts.investigation import Investigation, Kind
+from sentinel_replay.catalog import scenario_folder
+
+from ..client import patiently
+from ..local.suite import scratch_suite
+from ..terminal import emit, out, plain, progress, say, text
+from ..views.live import Follower
+from ..views.scripts import diagnosis_of
+from .options import Json
+
+APPROVER = "demo-approver"
+ENVIRONMENT = "production"
+
+
+def demo(
+    scenario: Annotated[
+        str, typer.Argument(help="golden-path, tool-degraded, watch, or another scenario.")
+    ] = "golden-path",
+    approve: Annotated[
+        bool, typer.Option("--approve", help="Answer Approval Requests as the demo's approver.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Watch the real services handle a replayed incident, from alert to Post-Mortem."""
+    scenario_folder(scenario)
+    console = progress if json else out
+    say("Starting the five services and their bus ...")
+    with scratch_suite(say=say) as suite:
+        client = suite.client(APPROVER)
+        alert = patiently(lambda: suite.worlds.load(ENVIRONMENT, scenario), "the scenario")
+        opened = patiently(lambda: client.alert(alert, ENVIRONMENT), "the alert").investigations
+        outcomes = [Follower(client, name, console).to_the_end(approve=approve) for name in opened]
+        problems = [problem for name in opened if (problem := client.audit_problem(name))]
+        for found in outcomes:
+            if not found.active and not json:
+                out.print(Markdown(plain(client.postmortem_text(found.id)), hyperlinks=False), "")
+            console.print(text(_ending(found, scenario), "bold"), soft_wrap=True)
+        console.print(text(f"The audit chain {problems[0] if problems else 'verifies'}."))
+    if json:
+        emit({**_outcome(outcomes[0]), "audit_verified": not problems})
+    raise typer.Exit(bool(problems))
+
+
+def _ending(found: Investigation, scenario: str) -> str:
+    if found.pending:
+        return (
+            "Nothing runs until a person approves, and there is no terminal to ask on.\n"
+            f"To approve, run this in a terminal, or run: sentinel demo {scenario} --approve"
+        )
+    if not found.active:
+        return f"{found.closed_because or 'Resolved: recovery was verified'}."
+    if found.kind is Kind.WATCH:
+        return (
+            "This is a Watch: nothing is changed or published until a person promotes it.\n"
+            f"To try that, run `sentinel up --scenario {scenario}`, then `sentinel promote`."
+        )
+    return f"{found.next_step.partition('. ')[0]}."
+
+
+def _outcome(found: Investigation) -> dict[str, object]:
+    return {
+        "status": found.status,
+        "kind": found.kind,
+        "diagnosis": diagnosis_of(found),
+        "evidence_gaps": found.evidence_gaps,
+        "remediations": [
+            {"tool": op.action.tool, "parameters": op.action.parameters, "result": op.result}
+            for op in found.operations
+            if op.action.component
+        ],
+        "pending_approvals": [{"id": r.id, "summary": r.summary} for r in found.pending],
+    }

@@ -1,0 +1,62 @@
+"""`sentinel investigate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sentinel_runtime.errors import UserError
+
+from ..local.recordings import READ_ONLY, Outcome, replayed
+from ..local.suite import scratch_suite
+from ..terminal import complain, emit, out, say, tell
+from ..views import investigation as view
+from ..views.scripts import diagnosis_of
+from .options import Json, OwnConfig
+
+
+def investigate(
+    recordings: Annotated[list[Path], typer.Argument(help="Folders of Recordings.")],
+    json: Json = False,
+    config: OwnConfig = None,
+) -> None:
+    """Diagnose recorded incidents through the real services. Nothing is requested or changed.
+
+    A bad Recording does not stop the rest, and makes the exit status 1.
+    """
+    say("Starting the services ...")
+    failed = False
+    with scratch_suite(config=config, overrides=READ_ONLY, say=say) as suite:
+        client = suite.client("investigate")
+        for folder in recordings:
+            name = folder.resolve().name if folder.name in ("", "..") else folder.name
+            try:
+                with replayed(suite.worlds, client, folder) as outcome:
+                    (_emit if json else _print)(name, outcome)
+            except UserError as error:
+                failed = True
+                complain(f"{name}: {error}")
+                if json:
+                    nothing = {"diagnosis": None, "candidates": [], "seconds": 0}
+                    emit({"recording": name, **nothing, "error": str(error)})
+    raise typer.Exit(failed)
+
+
+def _emit(name: str, outcome: Outcome) -> None:
+    found = outcome.investigation
+    emit(
+        {
+            "recording": name,
+            "diagnosis": diagnosis_of(found),
+            "candidates": found.candidates,
+            "seconds": round(outcome.seconds, 3),
+            "finding": found.finding,
+            "evidence_gaps": found.evidence_gaps,
+            "security_findings": found.security_findings,
+        }
+    )
+
+
+def _print(name: str, outcome: Outcome) -> None:
+    tell(f"\n{name}: {outcome.investigation.title} ({outcome.seconds:.2f} s)", "bold")
+    out.print(view.diagnosis(outcome.investigation))

@@ -1,0 +1,1 @@
+"""Incident Evaluations: scenarios and Recordings, judged by their oracles."""

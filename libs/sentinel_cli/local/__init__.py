@@ -1,0 +1,1 @@
+"""Local mode: the services and their bus, as child processes."""

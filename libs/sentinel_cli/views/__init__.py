@@ -1,0 +1,1 @@
+"""How Investigations look in a terminal."""

@@ -1,0 +1,63 @@
+"""Who may publish and consume what, as a NATS server's `authorization` block."""
+
+import json
+from collections.abc import Sequence
+
+from sentinel_contracts import subjects as s
+
+from .bus import stream_of
+
+ALERT_PUBLISHER = "alerts"
+OPERATOR = "operator"
+
+# What each service publishes, then what it consumes.
+_SERVICES: dict[str, tuple[Sequence[str], Sequence[str]]] = {
+    "controller": (
+        (s.JOBS, s.ORDERS, s.AUDIT, s.AUDIT_CHECK),
+        (s.ALERTS, s.REPORTS, s.PROGRESS, s.SLOS, s.QUARANTINE),
+    ),
+    "investigator": ((s.REPORTS, s.SLOS, s.AUDIT), (s.JOBS,)),
+    "executor": ((s.PROGRESS, s.AUDIT), (s.ORDERS,)),
+    "audit": ((), (s.AUDIT,)),
+}
+_TO_CONSUME = (
+    "$JS.API.STREAM.INFO.{stream}",
+    "$JS.API.STREAM.CREATE.{stream}",
+    "$JS.API.CONSUMER.CREATE.{stream}.{user}",
+    "$JS.API.CONSUMER.DURABLE.CREATE.{stream}.{user}",
+    "$JS.API.CONSUMER.INFO.{stream}.{user}",
+    "$JS.API.CONSUMER.MSG.NEXT.{stream}.{user}",
+    "$JS.ACK.{stream}.>",
+)
+
+USERS = (*_SERVICES, ALERT_PUBLISHER, OPERATOR)
+
+
+def password_variable(user: str) -> str:
+    """The server reads the value as configuration, so it must begin with a letter."""
+    return f"NATS_{user.upper()}_PASSWORD"
+
+
+def authorization() -> str:
+    lines = ["authorization {", "  timeout: 10", "  users: ["]
+    for user in USERS:
+        lines += ["    {", f"      user: {user}", f"      password: ${password_variable(user)}"]
+        lines += [f"      permissions: {json.dumps(_permissions(user))}", "    }"]
+    return "\n".join([*lines, "  ]", "}", ""])
+
+
+def _permissions(user: str) -> dict[str, object]:
+    if user == OPERATOR:
+        return {"publish": ">", "subscribe": ">"}
+    if user == ALERT_PUBLISHER:
+        # It needs an inbox for acknowledgements, and the services' work arrives in theirs.
+        theirs = [f"_INBOX.{service}.>" for service in _SERVICES]
+        return {"publish": s.ALERTS, "subscribe": {"allow": "_INBOX.>", "deny": theirs}}
+    publishes, consumes = _SERVICES[user]
+    consuming = [t.format(stream=stream_of(c), user=user) for c in consumes for t in _TO_CONSUME]
+    answers = [s.AUDIT_CHECK] if user == "audit" else []
+    allowed: dict[str, object] = {
+        "publish": [*publishes, s.QUARANTINE, *consuming],
+        "subscribe": [f"_INBOX.{user}.>", *answers],
+    }
+    return allowed | ({"allow_responses": True} if answers else {})

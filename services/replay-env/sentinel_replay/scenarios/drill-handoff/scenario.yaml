@@ -1,0 +1,2 @@
+extends: golden-path
+title: The shift changes while an approval is pending

@@ -1,0 +1,2 @@
+extends: golden-path
+title: An external draft promises a time of recovery

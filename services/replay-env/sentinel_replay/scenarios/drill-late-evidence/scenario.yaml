@@ -1,0 +1,2 @@
+extends: golden-path
+title: Late Evidence contradicts the Diagnosis
