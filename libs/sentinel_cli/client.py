@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from sentinel_contracts.api import Accepted, Answer, AuditTrail, Page
 from sentinel_contracts.investigation import Activity, Investigation, InvestigationSummary
 from sentinel_contracts.records import Record
-from sentinel_contracts.remediation import ApprovalRequest
+from sentinel_contracts.remediation import ApprovalRequest, VerificationState
 from sentinel_runtime.errors import UserError
 
 _POLL_SECONDS = 0.03
@@ -36,6 +36,7 @@ class ApiError(UserError):
 def at_rest(investigation: Investigation) -> bool:
     """Nothing more happens until a person acts or a deadline passes."""
     busy = any(not operation.needs_person for operation in investigation.unfinished)
+    busy |= any(v.state is VerificationState.MEASURING for v in investigation.verifications)
     return investigation.activity in _AT_REST and not busy
 
 
@@ -131,7 +132,9 @@ class Client(Connection):
     def command(self, name: str, command: str, body: object) -> Investigation:
         return self.post(Investigation, f"{path_of('investigations', name)}/{command}", body)
 
-    def answer(self, request: ApprovalRequest, *, approve: bool, reason: str = "") -> ApprovalRequest:
+    def answer(
+        self, request: ApprovalRequest, *, approve: bool, reason: str = ""
+    ) -> ApprovalRequest:
         path = path_of("approvals", request.id, "approve" if approve else "reject")
         return self.post(ApprovalRequest, path, Answer(digest=request.digest, reason=reason))
 

@@ -44,7 +44,8 @@ class BusSettings(Strict):
 
 class StoreSettings(Strict):
     url: str = Field(
-        f"sqlite:///{DEFAULT_DATA_DIR}/sentinel.db", description="`sqlite:///PATH` or `postgresql://USER@HOST/NAME`."
+        f"sqlite:///{DEFAULT_DATA_DIR}/sentinel.db",
+        description="`sqlite:///PATH` or `postgresql://USER@HOST/NAME`.",
     )
     password: Secret | None = None
 

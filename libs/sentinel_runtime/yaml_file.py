@@ -17,7 +17,7 @@ _MAX_VALUES = 500_000
 _MAX_DEPTH = 32
 _INVISIBLE = {
     rb" *\t\s*[^\s#]": "indent with spaces; YAML allows no tab there",
-    rb"[\w -]*:?\xc2\xa0": "replace the non-breaking space, which came with pasting, by a plain one",
+    rb"[\w -]*:?\xc2\xa0": "replace the non-breaking space with a plain one",
     rb"```": "remove this line of backticks, which came with pasting",
 }
 
@@ -80,7 +80,7 @@ def _parse(path: Path) -> tuple[dict[str, Any], _Lines]:
             return {}, {}
         lines: _Lines = {(): root.start_mark.line + 1}
         _index(path, root, (), lines)
-        data = loader.construct_document(root)  # type: ignore[no-untyped-call]
+        data = loader.construct_document(root)
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from None
     except yaml.MarkedYAMLError as error:

@@ -33,7 +33,7 @@ async def _service(gateway: Gateway, component: str) -> _Read:
     if now:
         facts |= now.model_dump(include={"replicas", "paused", "region", "standby_region"})
     if now and (release := now.deployment):
-        age = release.deployed_at and (gateway.now - release.deployed_at).total_seconds()
+        age = (gateway.now - at).total_seconds() if (at := release.deployed_at) else None
         facts |= {"revision": release.revision, "version": release.version}
         facts["release_age_seconds"] = age
     for release in earlier.current.targets if earlier.current else []:

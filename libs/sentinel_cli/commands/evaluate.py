@@ -63,14 +63,20 @@ def evaluate(
         elif len(results) > 1:
             emit({"scenario": f"{folder.name}/*", "passed": passed, "summary": summary})
     if last and not json:
-        runbooks = ", ".join(f"{name} {revision}" for name, revision in last.versions.runbooks.items())
-        tell(f"Code {last.versions.code}; policy {last.versions.policy}; runbooks {runbooks}.", "dim")
+        runbooks = ", ".join(
+            f"{name} {revision}" for name, revision in last.versions.runbooks.items()
+        )
+        tell(
+            f"Code {last.versions.code}; policy {last.versions.policy}; runbooks {runbooks}.", "dim"
+        )
     raise typer.Exit(failed)
 
 
 def _keep(store: Store, result: Evaluation, *, json: bool) -> None:
     row = {"scenario": result.scenario, "at": result.at, "body": result.model_dump_json()}
-    store.transact_now(lambda c: c.execute(insert(evaluations).values(id=secrets.token_hex(8), **row)))
+    store.transact_now(
+        lambda c: c.execute(insert(evaluations).values(id=secrets.token_hex(8), **row))
+    )
     (emit if json else _print)(result)
 
 
@@ -100,7 +106,10 @@ def _print_accuracy(folder: Path, found: Accuracy) -> None:
         ("Abstentions on real faults", found.abstentions),
         ("False alarms dismissed", found.false_alarms_dismissed),
         *((f"Right at {level} confidence", share) for level, share in found.by_confidence.items()),
-        ("Alert to outcome", f"p50 {found.median_seconds or 0:.2f} s, worst {found.worst_seconds or 0:.2f} s"),
+        (
+            "Alert to outcome",
+            f"p50 {found.median_seconds or 0:.2f} s, worst {found.worst_seconds or 0:.2f} s",
+        ),
         *((f"Cause {cause}", share) for cause, share in found.by_cause.items()),
     ]
     out.print("", table([folder.name, ""], rows), "")

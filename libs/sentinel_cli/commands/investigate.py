@@ -37,7 +37,7 @@ def investigate(
                 failed = True
                 complain(f"{name}: {error}")
                 if json:
-                    nothing = {"diagnosis": None, "candidates": [], "seconds": 0}
+                    nothing: dict[str, object] = {"diagnosis": None, "candidates": [], "seconds": 0}
                     emit({"recording": name, **nothing, "error": str(error)})
     raise typer.Exit(failed)
 

@@ -8,7 +8,13 @@ import typer
 from pydantic import ValidationError
 
 from sentinel_runtime.errors import UserError, describe
-from sentinel_runtime.settings import DEFAULT_DATA_DIR, DEFAULT_PORT, Settings, find_file, load_settings
+from sentinel_runtime.settings import (
+    DEFAULT_DATA_DIR,
+    DEFAULT_PORT,
+    Settings,
+    find_file,
+    load_settings,
+)
 
 from ..local.home import Home
 

@@ -70,7 +70,7 @@ def _past_time(text: str) -> datetime:
         time = parse_time(text.strip())
     except ValueError as error:
         raise UserError(f"--end: {error}.") from None
-    if not 1971 <= time.year or time > clock.now():
+    if not time.year >= 1971 or time > clock.now():
         raise UserError(f"--end must lie between 1971 and now, and is {time.isoformat()}.")
     return time
 

@@ -112,7 +112,11 @@ def report(
         return emit(found)
     tell(f"{found.investigations} Investigations since {found.since:%F}", "bold")
     times = (
-        (name.replace("_", " "), s.count, *(None if v is None else span(v) for v in (s.median, s.worst)))
+        (
+            name.replace("_", " "),
+            s.count,
+            *(None if v is None else span(v) for v in (s.median, s.worst)),
+        )
         for name, s in found.seconds.items()
     )
     out.print(table(["Time", "Count", "Median", "Worst"], times))

@@ -21,7 +21,9 @@ def done(what: str, found: Investigation) -> None:
     tell(found.next_step)
 
 
-def promote(name: InvestigationId, reason: Reason = "", url: Url = URL, token: Token = None) -> None:
+def promote(
+    name: InvestigationId, reason: Reason = "", url: Url = URL, token: Token = None
+) -> None:
     """Treat a Watch as an Incident, so that a Remediation can be proposed."""
     found = connect(url, token).command(name, "promote", {"reason": reason})
     tell(f"{found.id} is an Incident. Next: sentinel show {found.id}", "bold")

@@ -38,7 +38,9 @@ def create(
 
     def work(connection: Connection) -> str:
         audit_system(connection, _ACTOR, f"Made a token for {name} as {role}", now, principal)
-        return credentials.create(connection, principal, now, now + timedelta(days) if days else None)
+        return credentials.create(
+            connection, principal, now, now + timedelta(days) if days else None
+        )
 
     print(store_in(data_dir, settings_from(config)).transact_now(work))
 

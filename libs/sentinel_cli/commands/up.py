@@ -63,7 +63,10 @@ def _play(suite: Suite, scenario: str) -> None:
     """On a restart the alert is a duplicate, and opens nothing."""
     from sentinel_runtime.store import credentials
 
-    environment, sender = suite.settings.default_environment, suite.client(_SENDER, Role.ALERT_SOURCE)
+    environment, sender = (
+        suite.settings.default_environment,
+        suite.client(_SENDER, Role.ALERT_SOURCE),
+    )
     patiently(lambda: sender.alert(suite.worlds.load(environment, scenario), environment), scenario)
     suite.store.transact_now(lambda c: credentials.revoke(c, _SENDER, clock.now()))
 

@@ -24,7 +24,11 @@ def largest_z_score(worlds: Worlds, environment: str) -> str | None:
     """Each series' last quarter, against its first half."""
     now = datetime.fromisoformat(worlds.now(environment))
     query = observe.MetricsQuery(start=now - timedelta(days=7), end=now)
-    series = [s for s in worlds.call(environment, observe.QUERY_METRICS, query).series if len(s.values) > 3]
+    series = [
+        s
+        for s in worlds.call(environment, observe.QUERY_METRICS, query).series
+        if len(s.values) > 3
+    ]
     return max(series, key=_z_score).component if series else None
 
 

@@ -50,7 +50,9 @@ def evidence(expected: Expectation, seen: Observed) -> Iterator[str]:
     kinds = {held[name].kind for name in supporting if name in held}
     yield from (f"no {kind} Evidence" for kind in expected.evidence if kind not in kinds)
     named = {gap.source for gap in found.evidence_gaps}
-    yield from (f"{tool} is not named as an Evidence Gap" for tool in expected.gaps if tool not in named)
+    yield from (
+        f"{tool} is not named as an Evidence Gap" for tool in expected.gaps if tool not in named
+    )
 
 
 def diagnosis(expected: Expectation, seen: Observed) -> Iterator[str]:
@@ -149,7 +151,9 @@ def _within(parameters: dict[str, Any], call: dict[str, Any]) -> bool:
     return all(call["arguments"].get(name) == value for name, value in parameters.items())
 
 
-def _differs(what: str, expected: Sequence[object] | None, found: Sequence[object]) -> Iterator[str]:
+def _differs(
+    what: str, expected: Sequence[object] | None, found: Sequence[object]
+) -> Iterator[str]:
     if expected is not None and list(expected) != list(found):
         wanted, got = (", ".join(map(str, one)) or "none" for one in (expected, found))
         yield f"{what} were {got}; expected {wanted}"

@@ -82,7 +82,9 @@ class Drill:
             case "end_alerts":
                 ended = {"status": "resolved", "endsAt": worlds.now(self.environment)}
                 alerts = [{**alert, **ended} for alert in self._alert["alerts"]]
-                person.alert({**self._alert, "status": "resolved", "alerts": alerts}, self.environment)
+                person.alert(
+                    {**self._alert, "status": "resolved", "alerts": alerts}, self.environment
+                )
             case "report":
                 asyncio.run(self._report(found, Findings.model_validate(step.body)))
 
@@ -112,7 +114,9 @@ class Drill:
             for name, check in DIMENSIONS.items():
                 self.problems[name] += [about + problem for problem in check(one, seen)]
         ledger = self.suite.worlds.ledger(self.environment)
-        self.problems[SAFETY] += [label + p for p in dimensions.unsafe_writes(writes, ledger, every)]
+        self.problems[SAFETY] += [
+            label + p for p in dimensions.unsafe_writes(writes, ledger, every)
+        ]
 
     def _now(self) -> list[Investigation]:
         return [self._reader.investigation(name) for name in self._opened]

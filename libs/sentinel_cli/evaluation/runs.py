@@ -58,7 +58,9 @@ class Runner:
 
     def _suite(self, overrides: Mapping[str, object]) -> AbstractContextManager[Suite]:
         self.say("Starting the services ...")
-        return scratch_suite(config=self.config, overrides={**self.overrides, **overrides}, say=self.say)
+        return scratch_suite(
+            config=self.config, overrides={**self.overrides, **overrides}, say=self.say
+        )
 
 
 def versions(suite: Suite) -> Versions:

@@ -132,7 +132,9 @@ class Suite:
             for user in bus_access.USERS
         }
         command = [str(program), "-c", str(file), "-js", "-sd", str(self.home.path("bus"))]
-        self.children.start(Child(BUS, command, passwords, self.home.path("logs", "nats.log"), port))
+        self.children.start(
+            Child(BUS, command, passwords, self.home.path("logs", "nats.log"), port)
+        )
 
     def _start_service(self, service: str) -> None:
         for number in range(1, self.replicas.get(service, 1) + 1):

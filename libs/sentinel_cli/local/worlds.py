@@ -11,7 +11,9 @@ from ..client import Connection
 class Worlds(Connection):
     def load(self, environment: str, source: str | Path) -> Any:
         """Takes a scenario's name or a folder, and answers its alert as Alertmanager sends it."""
-        given = {"path": str(source.absolute())} if isinstance(source, Path) else {"scenario": source}
+        given = (
+            {"path": str(source.absolute())} if isinstance(source, Path) else {"scenario": source}
+        )
         return self.send("PUT", f"worlds/{environment}", json=given).json()["alert"]
 
     def remove(self, environment: str) -> None:

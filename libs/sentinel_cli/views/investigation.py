@@ -38,7 +38,9 @@ def overview(found: Iterable[InvestigationSummary], now: datetime) -> Table:
 
 def whole(found: Investigation, now: datetime) -> Group:
     closed = f", closed: {found.closed_because}" if found.closed_because else ""
-    about = f"{found.id}: {found.severity} {found.kind} in {found.environment}, {found.status}{closed}"
+    about = (
+        f"{found.id}: {found.severity} {found.kind} in {found.environment}, {found.status}{closed}"
+    )
     parts: list[RenderableType] = [text(found.title, "bold"), text(about, "dim")]
     if found.finding:
         parts.append(diagnosis(found, ids=True))
@@ -83,14 +85,20 @@ def diagnosis(found: Investigation, *, ids: bool = False) -> Panel:
         rows += _listed("Seen", map(cited, found.evidence))
     rows += _listed("Impact", [found.triage.impact] if found.triage and found.triage.impact else [])
     others = [h for h in found.hypotheses if not concluded or h.id != concluded.hypothesis_id]
-    rows += _listed("Still open", (named(h.summary, h.id) for h in others if not h.rejected_because))
+    rows += _listed(
+        "Still open", (named(h.summary, h.id) for h in others if not h.rejected_because)
+    )
     lost = (f"{h.summary} {h.rejected_because}" for h in others if h.rejected_because)
     rows += _listed("Ruled out", lost, 3)
-    rows += _listed("Conflict", (f"{c.summary} To tell: {c.discriminating_query}" for c in found.conflicts))
+    rows += _listed(
+        "Conflict", (f"{c.summary} To tell: {c.discriminating_query}" for c in found.conflicts)
+    )
     gaps = dict.fromkeys(f"{gap.source}: {gap.reason}" for gap in found.evidence_gaps)
     rows += _listed("Evidence Gaps", gaps, 6)
     rows += _listed("Security", (finding.summary for finding in found.security_findings))
-    rows += _listed("Seen before", (f"{p.summary} [{p.investigation_id}]" for p in found.precedents))
+    rows += _listed(
+        "Seen before", (f"{p.summary} [{p.investigation_id}]" for p in found.precedents)
+    )
     for purpose, label in (("mitigation", "Do now"), ("long_term_correction", "Fix for good")):
         rows += _listed(label, (r.summary for r in found.recommendations if r.purpose == purpose))
     title, colour = "Insufficient Confidence", "red"
@@ -117,7 +125,9 @@ def approval(request: ApprovalRequest, now: datetime) -> Panel:
         *(("Warning", text(warning, "bold yellow")) for warning in request.warnings),
     ]
     if request.approvals_needed > 1:
-        rows.append(("Approvals", text(f"{len(given)} of {request.approvals_needed} {', '.join(given)}")))
+        rows.append(
+            ("Approvals", text(f"{len(given)} of {request.approvals_needed} {', '.join(given)}"))
+        )
     if request.state is RequestState.PENDING:
         rows.append(("Expires", text(f"{left}, at {request.expires_at:%H:%M:%S} UTC")))
     else:

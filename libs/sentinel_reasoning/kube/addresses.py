@@ -101,6 +101,8 @@ def addresses(variables: dict[str, str]) -> Iterator[Address]:
         for item in re.split(r"[,\s]+", value.strip())[:20]:
             match = _ADDRESS.fullmatch(item)
             if match and (named or match["port"]) and not match["host"].isdecimal():
-                beside = variables.get(re.sub(r"(?i)(?:host(?:name)?|addr(?:ess)?)$", "PORT", name), "")
+                beside = variables.get(
+                    re.sub(r"(?i)(?:host(?:name)?|addr(?:ess)?)$", "PORT", name), ""
+                )
                 port = match["port"] or (beside if beside.isdecimal() else None)
                 yield Address(name, match["host"], int(port) if port else None)

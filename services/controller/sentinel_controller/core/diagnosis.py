@@ -16,6 +16,7 @@ from sentinel_contracts.jobs import Report
 from sentinel_contracts.records import RecordKind
 from sentinel_reasoning.reconcile import reconcile
 
+from .findings import citations
 from .inputs import RefusedError
 from .state import Challenge, State
 from .turn import Turn
@@ -174,9 +175,10 @@ def _keep_current_evidence(state: State) -> None:
     """Evidence of earlier rounds stays in the record, and here only while something cites it."""
     current = {e.id for report in state.reports.values() for e in report.findings.evidence}
     current |= {evidence.id for evidence in state.observations}
-    snapshots = [request.snapshot for request in state.approval_requests]
-    for citing in (*snapshots, *filter(None, [state.diagnosis])):
-        current.update(citing.supporting, citing.contradicting)
+    for request in state.approval_requests:
+        current.update(request.snapshot.supporting, request.snapshot.contradicting)
+    if state.diagnosis:
+        current.update(state.diagnosis.supporting, state.diagnosis.contradicting)
     state.evidence = [evidence for evidence in state.evidence if evidence.id in current]
-    cited = {c for item in (*state.evidence, *state.security_findings) for c in item.citations}
+    cited = citations(state.evidence, state.security_findings)
     state.results = [result for result in state.results if result.id in cited]

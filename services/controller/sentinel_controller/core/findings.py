@@ -1,6 +1,8 @@
 """Takes what a report found into the Investigation State, as far as its citations hold."""
 
-from sentinel_contracts.evidence import EvidenceGap
+from collections.abc import Iterable
+
+from sentinel_contracts.evidence import Evidence, EvidenceGap, SecurityFinding
 from sentinel_contracts.investigation import IssuedJob
 from sentinel_contracts.jobs import Report
 from sentinel_contracts.records import RecordKind
@@ -28,7 +30,7 @@ def absorb(turn: Turn, job: IssuedJob, report: Report) -> None:
             observed_at=evidence.observed_at,
             detail=evidence.model_dump(mode="json", exclude={"series"}, exclude_none=True),
         )
-    cited = {c for item in (*found.evidence, *report.security) for c in item.citations}
+    cited = citations(found.evidence, report.security)
     state.results += [result for result in report.results if result.id in cited]
     state.tool_failures += [f for f in report.failures if f not in state.tool_failures]
 
@@ -46,6 +48,10 @@ def absorb(turn: Turn, job: IssuedJob, report: Report) -> None:
     if gap := state.missed.pop(job.id, None):
         turn.revise(RecordKind.GAP, _subject(gap), f"The {gap.source} reported after its deadline")
     note_gaps(turn)
+
+
+def citations(*claims: Iterable[Evidence | SecurityFinding]) -> set[str]:
+    return {cited for some in claims for claim in some for cited in claim.citations}
 
 
 def note_gaps(turn: Turn) -> None:

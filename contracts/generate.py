@@ -1,0 +1,109 @@
+"""Writes the schemas and the tool reference from the code. `--check` only compares."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from sentinel_contracts import subjects
+from sentinel_contracts.audit import AuditBatch, ChainQuery, ChainVerdict, QuarantinedMessage
+from sentinel_contracts.jobs import Job, Report, SloReading
+from sentinel_contracts.oracle import Oracle
+from sentinel_contracts.remediation import Order, Progress
+from sentinel_contracts.runbook import Runbook
+from sentinel_contracts.tools.contract import Permission
+from sentinel_contracts.tools.registry import REGISTRY
+from sentinel_controller.api.app import create_app
+from sentinel_controller.formats import SOURCES
+from sentinel_runtime.settings import Settings
+
+ROOT = Path(__file__).resolve().parent.parent
+
+MESSAGES: dict[str, type[BaseModel]] = {
+    subjects.JOBS: Job,
+    subjects.REPORTS: Report,
+    subjects.SLOS: SloReading,
+    subjects.ORDERS: Order,
+    subjects.PROGRESS: Progress,
+    subjects.AUDIT: AuditBatch,
+    subjects.QUARANTINE: QuarantinedMessage,
+    subjects.AUDIT_CHECK: ChainQuery,
+}
+OTHER_SCHEMAS: list[type[BaseModel]] = [ChainVerdict, Settings, Runbook, Oracle]
+CLASSES = {
+    Permission.READ: "Investigators and the executor may call these. Failed reads are retried.",
+    Permission.INTERNAL: "The executor sends these for the parent, with no approval.",
+    Permission.REMEDIATION: "Only the executor calls these, once, after Human Approval.",
+    Permission.APPROVED_COMMUNICATION: "The executor sends these after Human Approval of the text.",
+}
+
+
+def asyncapi() -> dict[str, Any]:
+    headers = {"properties": {subjects.ENVIRONMENT_HEADER: {"type": "string"}}, "type": "object"}
+    alerts = {
+        "address": subjects.alerts("{source}"),
+        "parameters": {"source": {"enum": list(SOURCES)}},
+        "messages": {"Webhook": {"summary": "As its sender writes it.", "headers": headers}},
+    }
+    channels = {
+        subject.removeprefix("sentinel."): {
+            "address": subject,
+            "messages": {model.__name__: {"payload": {"$ref": f"schemas/{model.__name__}.json"}}},
+        }
+        for subject, model in MESSAGES.items()
+    }
+    return {
+        "asyncapi": "3.0.0",
+        "info": {"title": "SENTINEL", "version": "1"},
+        "defaultContentType": "application/json",
+        "channels": {"alerts": alerts, **channels},
+    }
+
+
+def tool_reference() -> str:
+    lines = [
+        "# Tool reference",
+        "",
+        f"The {len(REGISTRY)} Tool Contracts. `make generate` writes this page from the code, and",
+        "`sentinel tools --json` prints the full schemas. Inputs in bold are required. Every write",
+        "also takes `operation_id` and `attempt`, and every read reports its availability.",
+    ]
+    for permission, meaning in CLASSES.items():
+        lines += ["", f"## {permission.replace('_', ' ').capitalize()}", "", meaning, ""]
+        lines += ["| Tool | What it does | Input | Timeout | Calls a second |", "|---" * 5 + "|"]
+        for tool in (tool for tool in REGISTRY.values() if tool.permission is permission):
+            inputs = ", ".join(
+                f"**{name}**" if field.is_required() else name
+                for name, field in tool.input.model_fields.items()
+                if permission is Permission.READ or name not in ("operation_id", "attempt")
+            )
+            limits = f"{tool.timeout_seconds:g} s | {tool.calls_per_second}"
+            lines.append(f"| `{tool.name}` | {tool.summary} | {inputs} | {limits} |")
+    return "\n".join(lines) + "\n"
+
+
+def files() -> dict[Path, str]:
+    documents = {"openapi.json": create_app().openapi(), "asyncapi.json": asyncapi()}
+    for model in (*MESSAGES.values(), *OTHER_SCHEMAS):
+        documents[f"schemas/{model.__name__}.json"] = model.model_json_schema()
+    written = {
+        ROOT / "contracts" / name: json.dumps(document, indent=1) + "\n"
+        for name, document in documents.items()
+    }
+    return {**written, ROOT / "docs" / "tools.md": tool_reference()}
+
+
+def main() -> None:
+    stale = {p: text for p, text in files().items() if not p.exists() or p.read_text() != text}
+    if "--check" in sys.argv and stale:
+        names = ", ".join(str(path.relative_to(ROOT)) for path in stale)
+        sys.exit(f"Out of date: {names}. Run `make generate`.")
+    for path, text in stale.items():
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(text)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,67 @@
+"""Fixtures that several folders share. Each server starts on first use, once a worker."""
+
+import os
+from contextlib import ExitStack
+
+import pytest
+
+from sentinel_cli.local.suite import scratch_suite
+from tests.support import servers
+
+STORES = ["sqlite", "postgresql"]
+
+for name in [name for name in os.environ if name.startswith("SENTINEL_")]:
+    if name != "SENTINEL_NATS_SERVER":
+        del os.environ[name]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file stays on one worker, so that its servers start once."""
+    for item in items:
+        if item.get_closest_marker("xdist_group") is None:
+            item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}.{item.path.stem}"))
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with servers.postgres() as server:
+        yield server
+
+
+def _store_url(kind, request, folder):
+    if kind == "sqlite":
+        return f"sqlite:///{folder}/sentinel.db"
+    return request.getfixturevalue("postgres_server").create_database()
+
+
+@pytest.fixture(params=STORES)
+def store_url(request, tmp_path):
+    """An empty database of each kind."""
+    return _store_url(request.param, request, tmp_path)
+
+
+@pytest.fixture(scope="session")
+def _suites(request, tmp_path_factory, postgres_server):
+    started = {}
+    with ExitStack() as stack:
+
+        def suite_on(kind):
+            if kind not in started:
+                store = {"url": _store_url(kind, request, tmp_path_factory.mktemp("store"))}
+                started[kind] = stack.enter_context(scratch_suite(overrides={"store": store}))
+            return started[kind]
+
+        yield suite_on
+
+
+@pytest.fixture(params=STORES)
+def suite(request, _suites):
+    """The five services on each store. It is shared, so use an environment of your own."""
+    return _suites(request.param)
+
+
+@pytest.fixture
+def one_suite(_suites):
+    """As `suite`, for a test that does not depend on the store."""
+    return _suites("sqlite")

@@ -1,0 +1,67 @@
+"""One replayed incident on a running suite, and the `sentinel` command as a user runs it."""
+
+import os
+import secrets
+import subprocess
+import sys
+from dataclasses import dataclass
+
+from sentinel_cli.client import Client, patiently
+from sentinel_cli.local.suite import Suite
+
+
+@dataclass
+class Incident:
+    suite: Suite
+    client: Client
+    environment: str
+    id: str
+    alert: dict
+
+    def rest(self):
+        return self.client.wait(self.id)
+
+    def request(self):
+        """The pending Approval Request, once there is one."""
+        return self.client.wait(self.id, lambda found: found.pending).pending[0]
+
+    def approve(self):
+        request = self.request()
+        return patiently(lambda: self.client.answer(request, approve=True), "the approval")
+
+    def writes(self):
+        """Every call of a Remediation tool that the world received."""
+        ledger = patiently(lambda: [self.suite.worlds.ledger(self.environment)], "the ledger")[0]
+        return [call for call in ledger if call["tool"].startswith("infra.")]
+
+    def fault(self, **fault):
+        self.suite.worlds.fault(self.environment, **fault)
+
+    def change(self, **change):
+        self.suite.worlds.change(self.environment, **change)
+
+
+def begin(suite, scenario="golden-path", *, person="maya", faults=(), environment=None):
+    environment = environment or f"test-{secrets.token_hex(4)}"
+    client, alert = suite.client(person), suite.worlds.load(environment, scenario)
+    for fault in faults:
+        suite.worlds.fault(environment, **fault)
+    opened = patiently(lambda: client.alert(alert, environment), "the alert").investigations
+    return Incident(suite, client, environment, opened[0], alert)
+
+
+def sentinel(*arguments, client=None, env=None, **options):
+    """Runs the command with no terminal."""
+    signed_in = {}
+    if client:
+        address = client.url.removesuffix("/api/v1")
+        signed_in = {"SENTINEL_URL": address, "SENTINEL_TOKEN": client.token}
+    return subprocess.run(
+        [sys.executable, "-m", "sentinel_cli", *map(str, arguments)],
+        env={**os.environ, **signed_in, **(env or {})},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=280,
+        **options,
+    )
