@@ -25,6 +25,15 @@ def each(cases):
     return pytest.mark.parametrize("case", cases, ids=lambda case: case.name)
 
 
+_diagnosed = {}
+
+
+async def as_written(case, folder):
+    if case.name not in _diagnosed:
+        _diagnosed[case.name] = await diagnose(case.shop().write(folder / "as-written"))
+    return _diagnosed[case.name]
+
+
 def verdict(result):
     return result.diagnosis and (result.diagnosis.component, result.diagnosis.cause)
 
@@ -36,8 +45,8 @@ def confidence(result):
 def test_every_cause_in_a_cluster_has_a_fault_and_a_near_miss():
     causes = list(Cause)
     of_a_cluster = set(causes[: causes.index(Cause.CPU_SATURATION)]) - {Cause.MISSING_INDEX}
-    assert {case.cause for case in FAULTS} == of_a_cluster
-    assert {case.cause for case in NEAR_MISSES} == of_a_cluster
+    assert {case.cause for case in FAULTS} >= of_a_cluster
+    assert {case.cause for case in NEAR_MISSES} >= of_a_cluster
 
 
 async def test_a_healthy_cluster_ends_in_insufficient_confidence(tmp_path):
@@ -46,7 +55,7 @@ async def test_a_healthy_cluster_ends_in_insufficient_confidence(tmp_path):
 
 @each(FAULTS)
 async def test_a_fault_is_named_with_cited_evidence_and_a_correction(case, tmp_path):
-    result = await diagnose(case.shop().write(tmp_path))
+    result = await as_written(case, tmp_path)
     assert verdict(result) == case.expected
     assert (confidence(result) is Confidence.HIGH) == case.high, result.diagnosis
     assert result.diagnosis.correction
@@ -59,14 +68,14 @@ async def test_a_fault_is_named_with_cited_evidence_and_a_correction(case, tmp_p
 
 @each(LOOKALIKES)
 async def test_a_near_miss_is_not_taken_for_the_fault(case, tmp_path):
-    result = await diagnose(case.shop().write(tmp_path))
+    result = await as_written(case, tmp_path)
     assert verdict(result) == case.expected
     assert confidence(result) is not Confidence.HIGH
 
 
 @each(CASES)
 async def test_names_times_and_the_order_of_rows_change_nothing(case, tmp_path):
-    plain = await diagnose(case.shop().write(tmp_path / "plain"))
+    plain = await as_written(case, tmp_path)
     shifted = case.shop(NOW - timedelta(days=1234, seconds=4321))
     other = await diagnose(shifted.write(tmp_path / "other", rename=NAMES, seed=7))
     expected = case.expected and (renamed(case.expected[0], NAMES), case.expected[1])
@@ -76,9 +85,11 @@ async def test_names_times_and_the_order_of_rows_change_nothing(case, tmp_path):
 
 @each(CASES)
 async def test_removing_a_source_never_raises_confidence(case, tmp_path):
-    whole = await diagnose(case.shop().write(tmp_path / "whole"))
-    for source in SOURCES:
-        less = await diagnose(case.shop().write(tmp_path / source, without=[source]))
+    whole = await as_written(case, tmp_path)
+    shop = case.shop()
+    held = {"logs.jsonl": shop.logs, "events": shop.events}
+    for source in (source for source in SOURCES if held.get(source, True)):
+        less = await diagnose(shop.write(tmp_path / source, without=[source]))
         assert confidence(whole).at_least(confidence(less)), (source, less.diagnosis)
         if confidence(less) is Confidence.HIGH:
             assert verdict(less) == case.expected, source

@@ -85,8 +85,10 @@ class Case:
 
     async def warnings(self, about: Iterable[k8s.Object], *reasons: str) -> list[Warning]:
         """Newest first. Events outlive their objects, so only those of `about` count."""
-        result = await reads.warnings(self.scene, self.status.component)
         objects = {item.metadata.name: item for item in about}
+        if not objects:
+            return []
+        result = await reads.warnings(self.scene, self.status.component)
         return [
             Warning(item.event, result)
             for item in (result.output.events if result.output else [])

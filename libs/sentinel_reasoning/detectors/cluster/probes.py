@@ -56,7 +56,8 @@ async def liveness(case: Case) -> None:
             lived, allowed = health.lifetime(run), _allowance(check.probe)
             slack = timedelta(seconds=check.probe.period_seconds) + _TERMINATION_GRACE
             # Killed at the probe's first chance, and not exiting of its own accord.
-            promptly = lived is not None and allowed / 2 <= lived <= allowed + slack
+            soonest = allowed / 2 - timedelta(seconds=1)
+            promptly = lived is not None and soonest <= lived <= allowed + slack
             killed = run.exit_code != 1 and promptly and status.restart_count > 1
             if not (killed or (check.failures and (promptly or run.exit_code != 1))):
                 continue

@@ -1,6 +1,7 @@
 """Claims that no volume satisfies, and volumes that a container cannot use."""
 
 import re
+from datetime import timedelta
 from difflib import SequenceMatcher
 
 from sentinel_contracts.causes import Cause
@@ -47,6 +48,7 @@ _REFUSALS = (
         "no volume matches its selector, and the provisioner makes none that would",
     ),
 )
+_REFUSED_IN = ("FailedMount", "Failed", "FailedPostStartHook", "Unhealthy")
 _GENERIC = {"pv", "pvc", "claim", "volume", "data"}
 _CORRECTIONS = {
     Cause.VOLUME_ALREADY_BOUND: "Give the claim {} a volume of its own, or release this one.",
@@ -124,7 +126,7 @@ async def permission_denied(case: Case) -> None:
     if not pods or not (mounts := _mounts(pods[0].spec)):
         return
     spec = pods[0].spec
-    warnings = await case.warnings(case.failing, "FailedMount", "Failed")
+    warnings = await case.warnings(case.failing, *_REFUSED_IN)
     warning = next((w for w in warnings if _DENIED.search(w.message)), None)
     if warning and "pull" in warning.message.lower():
         warning = None
@@ -285,7 +287,6 @@ def _exits_at_once(case: Case) -> bool:
     return any(
         run
         and run.exit_code in (1, 2, 126, 128)
-        and (lived := health.lifetime(run)) is not None
-        and lived.total_seconds() < 5
+        and (health.lifetime(run) or timedelta()) < timedelta(seconds=10)
         for run in runs
     )
