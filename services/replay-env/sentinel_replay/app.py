@@ -11,7 +11,7 @@ from fastapi.responses import JSONResponse
 from pydantic import ValidationError
 from starlette.requests import ClientDisconnect
 
-from sentinel_contracts.base import Environment, Model, Strict, Time
+from sentinel_contracts.base import Environment, Strict, Time
 from sentinel_contracts.tools.registry import REGISTRY
 from sentinel_runtime.errors import UserError, describe
 from sentinel_tools.backend import Failure, ToolError
@@ -25,12 +25,6 @@ from .worlds import OccupiedError, Source, UnknownWorldError, Worlds
 T = TypeVar("T")
 
 _MAX_BODY_BYTES = 4 * 2**20
-_MODELS_IN_USE = (
-    "sentinel_contracts.evidence",
-    "sentinel_contracts.tools",
-    "sentinel_replay",
-    "sentinel_tools",
-)
 _STATUS = {
     Failure.TIMEOUT: 504,
     Failure.BROKEN: 502,
@@ -60,20 +54,11 @@ def create_app(token: str, data_dir: Path | None) -> FastAPI:
         status = next(code for kind, code in _ERROR_STATUS.items() if isinstance(error, kind))
         return JSONResponse({"detail": str(error)}, status)
 
-    _build_models(Model)
     app = FastAPI(title="replay-env", openapi_url=None)
     for kind in _ERROR_STATUS:
         app.add_exception_handler(kind, refuse)
     app.include_router(_routes(Worlds(data_dir)), dependencies=[Depends(authenticate)])
     return app
-
-
-def _build_models(base: type[Model]) -> None:
-    """A model is otherwise built on first use, and two threads must not both build it."""
-    for model in base.__subclasses__():
-        if model.__module__.startswith(_MODELS_IN_USE):
-            model.model_rebuild()
-        _build_models(model)
 
 
 def _routes(worlds: Worlds) -> APIRouter:
