@@ -3,10 +3,13 @@ VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: demo test lint generate lock
+.PHONY: demo demo-live test lint generate lock
 
 demo: $(READY)
 	@$(BIN)/sentinel demo $(ARGS)
+
+demo-live: $(READY)
+	@$(BIN)/python -m examples.live_shop.demo
 
 test: lint
 	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)

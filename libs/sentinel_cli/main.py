@@ -41,8 +41,11 @@ _COMMANDS = {
         "items": "commands.review:items",
         "report": "commands.review:report",
         "audit": "commands.audit:audit",
+        "record": "commands.record:record",
     },
     "Set up and operate": {
+        "init": "commands.init:init",
+        "doctor": "commands.doctor:doctor",
         "up": "commands.up:up",
         "serve": "commands.serve:serve",
         "migrate": "commands.serve:migrate",

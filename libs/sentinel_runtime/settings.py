@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from itertools import accumulate
 from pathlib import Path
 from typing import Literal, Self
 
@@ -111,6 +112,30 @@ def find_file(given: Path | None = None) -> Path | None:
 
 
 def load_settings(path: Path | None) -> Settings:
+    _refuse_misspelt_variables()
+    settings = _load(path)
+    default, known = settings.default_environment, list(settings.environments)
+    if not known or default in known or settings.replay:
+        return settings
+    if len(known) == 1 and "default_environment" not in settings.model_fields_set:
+        return settings.model_copy(update={"default_environment": known[0]})
+    raise UserError(
+        f"{path or 'SENTINEL_* variables'}: default_environment is {default}, which is not among "
+        f"the environments. Set it to {' or '.join(known)}."
+    )
+
+
+def _refuse_misspelt_variables() -> None:
+    """Only slips of an underscore: other `SENTINEL_*` names may hold a user's secrets."""
+    keys = [*Settings.model_fields, "bus__url", "store__url", "redis__url", "replay__url"]
+    meant = {f"SENTINEL{key.replace('_', '')}".upper(): f"SENTINEL_{key}".upper() for key in keys}
+    for name in os.environ:
+        right = meant.get(name.replace("_", "").upper(), name)
+        if right.upper() != name.upper():
+            raise UserError(f"The variable {name} sets nothing. Did you mean {right}?")
+
+
+def _load(path: Path | None) -> Settings:
     try:
         if path is None:
             return Settings()
@@ -124,4 +149,13 @@ def load_settings(path: Path | None) -> Settings:
 def _with_overrides(data: dict[str, object]) -> Settings:
     # `Settings` reads keywords that start with an underscore as options of its own.
     given = {key.replace("_", " _", 1) if key[:1] == "_" else key: v for key, v in data.items()}
-    return Settings(**{key: v for key, v in given.items() if v is not None})  # type: ignore[arg-type]
+    try:
+        return Settings(**{key: v for key, v in given.items() if v is not None})  # type: ignore[arg-type]
+    except ValidationError as error:
+        # The file's line for an overridden key would point away from the mistake.
+        variables = {name.upper() for name in os.environ}
+        for problem in error.errors():
+            for path in accumulate(map(str, problem["loc"]), "{}__{}".format):
+                if (name := f"SENTINEL_{path.upper()}") in variables:
+                    raise UserError(yaml_file.explain_one(problem, Settings, name, {})) from None
+        raise

@@ -37,10 +37,10 @@ def explain(error: ValidationError, model: type[BaseModel], source: str, lines: 
     problems = error.errors(include_input=False, include_url=False)
     # A misspelt key also makes the right one missing, and the misspelling is the cause.
     problems.sort(key=lambda problem: problem["type"] != "extra_forbidden")
-    return "\n".join(_explain(problem, model, source, lines) for problem in problems[:5])
+    return "\n".join(explain_one(problem, model, source, lines) for problem in problems[:5])
 
 
-def _explain(problem: ErrorDetails, model: type[BaseModel], source: str, lines: _Lines) -> str:
+def explain_one(problem: ErrorDetails, model: type[BaseModel], source: str, lines: _Lines) -> str:
     where = tuple(map(str, problem["loc"]))
     line = next((lines[where[:n]] for n in range(len(where), -1, -1) if where[:n] in lines), None)
     message = problem["msg"].removeprefix("Value error, ")
