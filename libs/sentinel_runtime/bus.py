@@ -13,6 +13,7 @@ from nats.aio.msg import Msg
 from nats.js import JetStreamContext, api
 from nats.js.errors import NotFoundError
 
+from . import tracing
 from .errors import TransientError
 from .settings import BusSettings
 
@@ -60,15 +61,20 @@ class Bus:
     def connected(self) -> bool:
         return self._client is not None and self._client.is_connected
 
-    async def publish(self, subject: str, payload: bytes, message_id: str) -> None:
+    async def publish(
+        self, subject: str, payload: bytes, message_id: str, trace: str | None = None
+    ) -> None:
         """Returns once the stream has stored the message."""
         self._require_connection()
+        headers = {"Nats-Msg-Id": message_id}
+        if trace := trace or tracing.current():
+            headers[tracing.HEADER] = trace
         try:
             await self._broker.publish(
                 payload,
                 subject,
                 stream=stream_of(subject),
-                headers={"Nats-Msg-Id": message_id},
+                headers=headers,
                 timeout=3,
             )
         except (nats.errors.Error, TimeoutError) as error:

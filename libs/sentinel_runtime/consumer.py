@@ -15,6 +15,7 @@ from pydantic import BaseModel, ValidationError
 
 from sentinel_contracts import subjects
 
+from . import tracing
 from .bus import ACK_WAIT_SECONDS, Bus
 from .crash_points import Point, reach
 from .errors import TransientError, describe
@@ -134,7 +135,8 @@ class Consumer(Generic[T]):
 
     async def _deliver(self, items: list[tuple[Msg, T]]) -> None:
         try:
-            await self.handle([item for _, item in items])
+            with tracing.span(f"process {self.subject}", (message.headers for message, _ in items)):
+                await self.handle([item for _, item in items])
         except Exception as error:
             alone = len(items) == 1 or isinstance(error, TransientError)
             for message, item in items:

@@ -18,6 +18,7 @@ from sentinel_contracts.base import Environment, Strict
 from sentinel_contracts.policy import Policy
 
 from . import yaml_file
+from .endpoint import Address
 from .errors import UserError
 from .secret import Secret
 from .sources import Sources
@@ -49,6 +50,9 @@ class StoreSettings(Strict):
         description="`sqlite:///PATH` or `postgresql://USER@HOST/NAME`.",
     )
     password: Secret | None = None
+    role_passwords: dict[Literal["controller", "executor", "audit"], Secret] = Field(
+        {}, description="`sentinel migrate` makes these services' PostgreSQL roles."
+    )
 
 
 class RedisSettings(Strict):
@@ -83,6 +87,7 @@ class Settings(BaseSettings):
     store: StoreSettings = Field(default_factory=StoreSettings)
     redis: RedisSettings | None = None
     replay: ReplaySettings | None = None
+    otlp_url: Address | None = Field(None, description="Send traces to this OTLP/HTTP receiver.")
     workers: int = Field(8, ge=1, le=256, description="Jobs or orders at once, in each process.")
     nats_server: Path | None = Field(None, description="The program that local mode runs.")
 

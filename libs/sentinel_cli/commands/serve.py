@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from sentinel_runtime import tracing
 from sentinel_runtime.settings import DEFAULT_PORT
 
 from .options import DATA_DIR, Config, DataDir, settings_from, store_in
@@ -31,6 +32,10 @@ def serve(
     gc.disable()
     settings = settings_from(config)
     service = import_module(f"sentinel_{name.name.lower()}.service").build(settings)
+    if settings.otlp_url:
+        tracer = tracing.configure(name.value, settings.otlp_url)
+        service.app.add_middleware(tracer.middleware)
+        service.closers = [*service.closers, tracer.close]
     gc.freeze()
     gc.set_threshold(20_000, 20, 20)
     gc.enable()
@@ -38,6 +43,9 @@ def serve(
 
 
 def migrate(config: Config = None, data_dir: DataDir = DATA_DIR) -> None:
-    """Bring the store to this release's schema. Run it as the database's owner."""
-    store_in(data_dir, settings_from(config))
-    print("The store is up to date.")
+    """Bring the store and the services' roles to this release. Run it as the database's owner."""
+    from sentinel_runtime.store.grants import grant_roles
+
+    settings = settings_from(config)
+    roles = grant_roles(store_in(data_dir, settings), settings.store.role_passwords)
+    print("The store is up to date." + (f" Roles: {', '.join(roles)}." if roles else ""))

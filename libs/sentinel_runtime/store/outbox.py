@@ -1,6 +1,7 @@
 """Messages that are committed with the state that caused them, and published afterwards."""
 
 import asyncio
+import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -14,7 +15,7 @@ from sentinel_contracts import subjects
 from sentinel_contracts.audit import AuditBatch, AuditEvent
 from sentinel_contracts.digest import derive_id
 
-from .. import clock
+from .. import clock, tracing
 from ..bus import Bus
 from ..crash_points import Point, reach
 from ..periodic import Periodic
@@ -41,7 +42,8 @@ class Outgoing:
 def audit_messages(events: Sequence[AuditEvent]) -> list[Outgoing]:
     messages, rest = [], iter(events)
     while some := list(islice(rest, _EVENTS_A_MESSAGE)):
-        batch = AuditBatch(id=derive_id("ab", *(event.id for event in some)), events=some)
+        # Not derived from the events: a restored store gives their ids to other events.
+        batch = AuditBatch(id=f"ab-{secrets.token_hex(12)}", events=some)
         messages.append(Outgoing(subjects.AUDIT, batch.id, batch))
     return messages
 
@@ -49,12 +51,14 @@ def audit_messages(events: Sequence[AuditEvent]) -> list[Outgoing]:
 def enqueue(
     connection: Connection, sender: str, messages: Sequence[Outgoing], now: datetime
 ) -> None:
+    trace = tracing.current()
     rows = [
         {
             "sender": sender,
             "subject": message.subject,
             "message_id": message.message_id,
             "payload": message.body.model_dump_json(),
+            "trace": trace,
             "created_at": now,
             "due_at": now,
         }
@@ -104,7 +108,10 @@ class Relay(Periodic):
         if not rows:
             return
         errors = await asyncio.gather(
-            *(self._bus.publish(row.subject, row.payload.encode(), row.message_id) for row in rows),
+            *(
+                self._bus.publish(r.subject, r.payload.encode(), r.message_id, r.trace)
+                for r in rows
+            ),
             return_exceptions=True,
         )
         reach(Point.AFTER_PUBLISH)

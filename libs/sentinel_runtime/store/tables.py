@@ -146,6 +146,7 @@ outbox = Table(
     _text("subject"),
     _text("message_id", index=True),
     _text("payload"),
+    Column("trace", Text),
     _time("created_at"),
     _time("due_at"),
     Index("outbox_due", "sender", "due_at"),
