@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
-from sentinel_contracts.base import name_of
+from sentinel_contracts.base import kind_of, name_of
 from sentinel_contracts.causes import Cause
 from sentinel_contracts.evidence import (
     Availability,
@@ -61,8 +61,8 @@ def assess(
         if id in evidence:
             ceilings.append((Confidence.LOW, f"Against it: {evidence[id].claim}"))
     for rival in rivals[:3]:
-        cause = rival.cause.replace("_", " ")
-        ceilings.append((doubted, f"It does not rule out {cause} in {name_of(rival.component)}."))
+        other = f"{cause_words(rival.cause)} in {place(rival.component)}"
+        ceilings.append((doubted, f"It does not rule out {other}."))
     if missing := sorted(_telling_gaps(hypothesis, gaps)):
         reason = f"Evidence that could point elsewhere is missing: {', '.join(missing)}."
         ceilings.append((doubted, reason))
@@ -76,6 +76,16 @@ def local_confidence(
     if not hypotheses or hypotheses[0].rejected_because:
         return Confidence.INSUFFICIENT
     return assess(hypotheses[0], evidence, [], [])[0]
+
+
+def cause_words(cause: str) -> str:
+    return " ".join(word.upper() if word in ("cpu", "dns") else word for word in cause.split("_"))
+
+
+def place(component: str) -> str:
+    """A service goes by its name alone."""
+    kind, name = kind_of(component), name_of(component)
+    return name if kind == "service" else f"the {kind} {name}"
 
 
 def _telling_gaps(hypothesis: Hypothesis, gaps: Sequence[EvidenceGap]) -> set[EvidenceKind]:

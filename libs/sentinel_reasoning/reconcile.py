@@ -17,7 +17,7 @@ from sentinel_contracts.evidence import (
 )
 from sentinel_contracts.jobs import Report, TriageSummary
 
-from .confidence import assess
+from .confidence import assess, cause_words, place
 from .graph import reachable
 
 _CLOSE = 0.1
@@ -146,7 +146,7 @@ def _rivals(other: Hypothesis, best: Hypothesis, victims: set[str]) -> bool:
 
 
 def _why_lost(loser: Hypothesis, best: Hypothesis, victims: set[str], rival: bool) -> str:
-    name, cause = name_of(best.component), best.cause.replace("_", " ")
+    name, cause = place(best.component), cause_words(best.cause)
     if rival:
         return f"It is not ruled out, but the Evidence for {cause} in {name} is stronger."
     if loser.component == best.component:
@@ -164,7 +164,7 @@ def _lost(hypothesis: Hypothesis, because: str) -> Hypothesis:
 
 def _conflict(best: Hypothesis, rival: Hypothesis, evidence: Mapping[str, Evidence]) -> Conflict:
     one, other = name_of(best.component), name_of(rival.component)
-    causes = [h.cause.replace("_", " ") for h in (best, rival)]
+    causes = [cause_words(h.cause) for h in (best, rival)]
     if one == other:
         query = f"Read the first error that {one} logs after it starts, and its last change."
     elif best.basis is Basis.MECHANISM:

@@ -33,6 +33,8 @@ Resources = ToolResult[infra.NamespaceResources]
 
 @workload_detector
 async def service_account(case: Case) -> None:
+    if not health.is_unwell(case.status, case.scene.now):
+        return
     account = case.template.service_account_name or "default"
     refusals = await _refusals(case)
     said = next((w for w in refusals if account in _NO_ACCOUNT.findall(w.message)), None)

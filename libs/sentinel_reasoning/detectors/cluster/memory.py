@@ -103,9 +103,9 @@ def _conclude(
     grows = "" if _limit(container) < _RUNTIME_NEEDS else ", or find what makes it grow"
     case.conclude(
         Cause.OUT_OF_MEMORY,
-        f"{case.name} runs out of memory: its container {container.name} has {bound} and {fate}.",
+        f"{case.name} runs out of memory: it has {bound} and {fate}.",
         [*evidence, spec, case.state()],
-        f"Give container {container.name} of {case.name} more memory{grows}.",
+        f"Give {case.name} more memory (container {container.name}){grows}.",
         basis=basis,
         strength=strength,
         part=lambda template: [c.resources.limits.get("memory") for c in template.containers],

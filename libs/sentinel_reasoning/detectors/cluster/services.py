@@ -17,17 +17,13 @@ from ...registry import survey
 from ...scene import Scene
 
 _REFUSED = re.compile(r"(?i)refused|timed? ?out|unavailable|connect(?:ion)? (?:error|reset|fail)")
-_SETTING = {
-    Cause.SERVICE_SELECTOR_WRONG: "selector",
-    Cause.SERVICE_PORT_WRONG: "targetPort",
-    Cause.SERVICE_PROTOCOL_WRONG: "protocol",
-}
 
 
 @dataclass(frozen=True)
 class _Defect:
     cause: Cause
     detail: str
+    remedy: str
     certain: bool
     """A container may listen on a port that it does not declare, so some defects only look so."""
 
@@ -76,7 +72,7 @@ async def service_misses_pods(case: Case) -> None:
                 defect.cause,
                 summary,
                 [spec, empty, complaint, None if reached else probe],
-                f"Correct the {_SETTING[defect.cause]} of the Service {name}.",
+                f"In the Service {name}, {defect.remedy}.",
                 basis=Basis.MECHANISM if shown else Basis.SIGNAL,
                 strength=0.45 if not shown else 0.65 if reached else 0.9,
                 against=[contrary],
@@ -113,9 +109,9 @@ def _defects(route: infra.ServiceRoute, status: infra.WorkloadStatus) -> Iterato
         assigned = all(key not in labels and key in pods[0].metadata.labels for key in unmet)
         if unmet and not assigned:
             detail = f"selects {pairs(selector)}, but the pods of {name_of(status.component)} "
-            yield _Defect(
-                Cause.SERVICE_SELECTOR_WRONG, f"{detail}have {pairs(labels)}", _is_empty(route)
-            )
+            detail += f"have {pairs(labels)}"
+            remedy = f"correct or remove {listed(unmet)} in the selector"
+            yield _Defect(Cause.SERVICE_SELECTOR_WRONG, detail, remedy, _is_empty(route))
         return
     declared = [
         port
@@ -131,14 +127,18 @@ def _defects(route: infra.ServiceRoute, status: infra.WorkloadStatus) -> Iterato
         if targets and all(own.protocol != port.protocol for own in targets):
             detail = f"forwards port {port.port} as {port.protocol}, "
             detail += f"but the container serves {targets[0].protocol}"
-            yield _Defect(Cause.SERVICE_PROTOCOL_WRONG, detail, True)
+            remedy = f"set the protocol of port {port.port} to {targets[0].protocol}"
+            yield _Defect(Cause.SERVICE_PROTOCOL_WRONG, detail, remedy, True)
         elif not targets and (declared or isinstance(target, str)):
             served = listed(
                 f"{p.container_port}{f' ({p.name})' if p.name else ''}" for p in declared
             )
             detail = f"forwards port {port.port} to {target}, but the container serves "
             certain = isinstance(target, str) and _is_empty(route)
-            yield _Defect(Cause.SERVICE_PORT_WRONG, detail + (served or "no named port"), certain)
+            right = declared[0].container_port if len(declared) == 1 else "one that is served"
+            remedy = f"set the targetPort of port {port.port} to {right}"
+            detail += served or "no named port"
+            yield _Defect(Cause.SERVICE_PORT_WRONG, detail, remedy, certain)
 
 
 def _targets(port: k8s.ServicePort, declared: list[k8s.ContainerPort]) -> list[k8s.ContainerPort]:
