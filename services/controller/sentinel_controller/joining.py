@@ -20,7 +20,8 @@ def keys_of(alert: Alert) -> list[str]:
     """The alert's own key, then a wider one that an alert with no service may hold."""
     service = [f"service/{alert.service}"] if alert.service else []
     namespace = [f"namespace/{alert.namespace}"] if alert.namespace else []
-    names = [*service, *namespace] or [f"alert/{alert.name}"]
+    # PostgreSQL refuses an index entry of more than about 2,700 bytes.
+    names = [*service, *namespace] or [f"alert/{alert.name[:256]}"]
     return [f"{alert.environment} {name}" for name in names]
 
 
