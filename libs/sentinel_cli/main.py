@@ -49,6 +49,7 @@ _COMMANDS = {
         "up": "commands.up:up",
         "serve": "commands.serve:serve",
         "migrate": "commands.serve:migrate",
+        "alerts": "commands.alerts:alerts",
         "token": "commands.tokens:token",
         "standing": "commands.approvals:standing",
         "runbook": "commands.reference:runbook",
