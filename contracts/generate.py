@@ -12,6 +12,7 @@ from sentinel_contracts.audit import AuditBatch, ChainQuery, ChainVerdict, Quara
 from sentinel_contracts.jobs import Job, Report, SloReading
 from sentinel_contracts.oracle import Oracle
 from sentinel_contracts.remediation import Order, Progress
+from sentinel_contracts.room import LiveEvent
 from sentinel_contracts.runbook import Runbook
 from sentinel_contracts.tools.contract import Permission
 from sentinel_contracts.tools.registry import REGISTRY
@@ -31,7 +32,7 @@ MESSAGES: dict[str, type[BaseModel]] = {
     subjects.QUARANTINE: QuarantinedMessage,
     subjects.AUDIT_CHECK: ChainQuery,
 }
-OTHER_SCHEMAS: list[type[BaseModel]] = [ChainVerdict, Settings, Runbook, Oracle]
+OTHER_SCHEMAS: list[type[BaseModel]] = [ChainVerdict, LiveEvent, Settings, Runbook, Oracle]
 CLASSES = {
     Permission.READ: "Investigators and the executor may call these. Failed reads are retried.",
     Permission.INTERNAL: "The executor sends these for the parent, with no approval.",

@@ -21,6 +21,7 @@ from . import yaml_file
 from .endpoint import Address
 from .errors import UserError
 from .secret import Secret
+from .sign_in import Address, SignIn
 from .sources import Sources
 
 DEFAULT_FILE = Path("sentinel.yaml")
@@ -81,6 +82,8 @@ class Settings(BaseSettings):
     )
     slo_poll_seconds: float = Field(30, ge=0.1)
     audit_keys: list[Secret] = Field([], description="The first signs; all verify.")
+    public_url: Address | None = Field(None, description="Where people open the control room.")
+    sign_in: SignIn = Field(default_factory=SignIn)
 
     listen: Listen = Field(default_factory=Listen)
     bus: BusSettings = Field(default_factory=BusSettings)

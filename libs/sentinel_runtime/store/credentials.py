@@ -26,6 +26,19 @@ def authenticate(connection: Connection, token: str, now: datetime) -> Principal
     return Principal(name=row.name, role=row.role) if row else None
 
 
+def expiry(connection: Connection, token: str) -> datetime | None:
+    return connection.scalar(
+        select(credentials.c.expires_at).where(credentials.c.hash == _hash(token))
+    )
+
+
+def retire(connection: Connection, token: str, until: datetime) -> None:
+    """The token stops working now. Its holder keeps the role until then, for approvals given."""
+    ends = min(until, expiry(connection, token) or until)
+    this = update(credentials).where(credentials.c.hash == _hash(token))
+    connection.execute(this.values(hash=f"retired:{_hash(token)}", expires_at=ends))
+
+
 def holds(connection: Connection, name: str, role: Role, now: datetime) -> bool:
     held = select(credentials.c.role).where(credentials.c.name == name, _valid(now))
     return any(Role(found).includes(role) for found in connection.scalars(held))
