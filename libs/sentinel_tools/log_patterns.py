@@ -22,6 +22,8 @@ _SAMPLE_LENGTH = 600
 _ANY = "<*>"
 # A word with a digit in it is a value, unless it is the line number of the logging statement.
 _VALUE = re.compile(r"(?<![\w#])[^\W\d]*+\d\w*+(?:[-.:+]\w*?\d\w*+)*+", re.ASCII)
+_PAYLOAD = re.compile(r"[:=] (?!<\*>)|[({]|=(?!<\*>)")
+_SOURCE_LINE = re.compile(r"[^\W\d]#\d+\b")
 _LEVEL = re.compile(
     r"""\b(?P<upper>TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|SEVERE|CRITICAL|FATAL|PANIC)\b
       | (?i:(?:^|\t|\[|\b(?:level|severity|lvl)"?\s?[=:]\s?"?)
@@ -119,6 +121,8 @@ def _shape(message: str) -> str:
 
 def _statement(shape: str) -> str:
     """A calm line says which statement wrote it in its first words. The rest is its payload."""
+    if (source := _SOURCE_LINE.search(shape)) and (data := _PAYLOAD.search(shape, source.end())):
+        shape = shape[: data.start()]
     words = shape.split()
     worded = [n for n, word in enumerate(words) if any(map(str.isalpha, word))]
     return " ".join(words[: worded[_STATEMENT_WORDS]] if len(worded) > _STATEMENT_WORDS else words)

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from operator import attrgetter
 from typing import Protocol
 
 from sentinel_contracts.evidence import Availability
@@ -49,12 +50,15 @@ def summarise_spans(spans: Iterable[RawSpan], query: SpanQuery) -> SpanSummary:
     for span in spans:
         traces[span.trace_id][span.span_id] = span
     wanted = set(query.components)
-    tally = _Tally()
-    for trace in traces.values():
+    chosen = []
+    for trace_id, trace in traces.items():
         if wanted and wanted.isdisjoint(span.component for span in trace.values()):
             continue
-        if query.start <= min(span.start for span in trace.values()) <= query.end:
-            tally.add(trace)
+        if query.start <= (began := min(span.start for span in trace.values())) <= query.end:
+            chosen.append((began, trace_id))
+    tally = _Tally()
+    for _, trace_id in sorted(chosen):
+        tally.add(traces[trace_id])
 
     operations = [o for o in tally.operations() if not wanted or o.component in wanted]
     calls = [c for c in tally.calls() if not wanted or wanted & {c.caller, c.callee}]
@@ -68,6 +72,8 @@ def summarise_spans(spans: Iterable[RawSpan], query: SpanQuery) -> SpanSummary:
 
 
 class _Tally:
+    """Takes traces oldest first."""
+
     def __init__(self) -> None:
         self._durations: dict[_Operation, list[float]] = defaultdict(list)
         self._self_times: dict[_Operation, list[float]] = defaultdict(list)
@@ -75,11 +81,12 @@ class _Tally:
         self._entries: Counter[_Operation] = Counter()
         self._gaps: dict[tuple[_Operation, _Operation], list[float]] = defaultdict(list)
         self._parents: Counter[tuple[_Operation, _Operation]] = Counter()
+        self._last_made: dict[tuple[_Operation, _Operation], int] = {}
 
     def add(self, trace: dict[str, RawSpan]) -> None:
         children: dict[str, list[RawSpan]] = defaultdict(list)
         pending: list[tuple[RawSpan, RawSpan]] = []
-        for span in trace.values():
+        for span in sorted(trace.values(), key=attrgetter("start", "span_id"), reverse=True):
             if span.parent_id in trace:
                 children[span.parent_id].append(span)
             else:
@@ -100,6 +107,7 @@ class _Tally:
             for child in below:
                 call = ((entry.component, entry.operation), (child.component, child.operation))
                 self._gaps[call].append(own)
+                self._last_made[call] = self._entries[call[0]]
                 made.add((call, entry.span_id))
                 pending.append((child, entry if child.component == span.component else child))
         self._parents.update(call for call, _ in made)
@@ -127,6 +135,7 @@ class _Tally:
                 callee_operation=callee[1],
                 count=len(gaps),
                 parents=self._parents[caller, callee],
+                missed=self._entries[caller] - self._last_made[caller, callee],
                 gap=_spread(gaps),
             )
             for (caller, callee), gaps in sorted(self._gaps.items())
@@ -148,4 +157,8 @@ def _self_time(span: RawSpan, children: Sequence[RawSpan]) -> float:
 def _spread(values: list[float]) -> Spread:
     ordered = sorted(values)
     last = len(ordered) - 1
-    return Spread(p50=round(ordered[last // 2], 6), p90=round(ordered[round(last * 0.9)], 6))
+    return Spread(
+        p50=round(ordered[last // 2], 6),
+        p90=round(ordered[round(last * 0.9)], 6),
+        latest=round(min(values[-max(3, len(values) // 5) :]), 6),
+    )

@@ -205,6 +205,9 @@ class Spread(Model):
 
     p50: float
     p90: float
+    latest: float = Field(
+        0, description="The least of the latest fifth, or of the latest three if those are more."
+    )
 
 
 class OperationSummary(Model):
@@ -226,6 +229,7 @@ class CallSummary(Model):
     callee_operation: str
     count: int
     parents: int = Field(description="How many of the caller's requests made this call.")
+    missed: int = Field(0, description="How many of them came after the last one that made it.")
     gap: Spread = Field(description="Time in the calling span that no child span covers.")
 
 

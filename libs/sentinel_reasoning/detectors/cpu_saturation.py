@@ -41,6 +41,7 @@ async def cpu_saturation(scene: ServiceScene) -> None:
     why = "as its traffic grew" if saturation.from_load else "with no matching rise in traffic"
     if "request_rate" not in view.metrics.of(component):
         why = "and stayed there"
+    state = "has run" if saturation.strength > 0.9 else "is running"
     released = not saturation.from_load and await scene.view(release_closeness) > 0
     correction = f"Find what is using the CPU on {name} and stop it, or give {name} more CPU."
     if saturation.from_load:
@@ -48,7 +49,7 @@ async def cpu_saturation(scene: ServiceScene) -> None:
     scene.propose(
         component,
         Cause.CPU_SATURATION,
-        f"{name} has run out of CPU: {listed(s.describe() for s in saturation.shifts)} {why}.",
+        f"{name} {state} out of CPU: {listed(s.describe() for s in saturation.shifts)} {why}.",
         basis=Basis.SIGNAL,
         strength=tempered(scene, Cause.CPU_SATURATION, saturation.strength),
         supporting=[*evidence, *(troubled.evidence if troubled else [])],

@@ -3,6 +3,7 @@
 from sentinel_contracts.base import name_of
 from sentinel_contracts.causes import Cause
 from sentinel_contracts.evidence import Basis, EvidenceKind
+from sentinel_contracts.tools.observe import OperationSummary
 
 from ..registry import detector, survey
 from ..scene import Scene, ServiceScene
@@ -17,12 +18,15 @@ from ..signals.wording import label, listed, names, quantity
 _SUSPECTS = 5
 _CHARTED = 3
 _LEAST_SCORE = 0.25
-_SLOW_SPANS_STRENGTH = 0.35
 
 
 def _strength(origin: Degraded) -> float:
     """Below that of any finding that also says how the service fails."""
     return 0.08 + 0.45 * origin.score
+
+
+def _slow_strength(slow: OperationSummary) -> float:
+    return 0.2 + 0.22 * slow.count / (slow.count + 5)
 
 
 @survey
@@ -36,7 +40,7 @@ async def rank_degraded_services(scene: Scene) -> None:
         scene.suspect(origin.component, weight * _strength(origin), reason, Cause.SERVICE_DEGRADED)
     for component, slow in spans.slow_operations().items():
         reason = f"'{slow.operation}' got slower"
-        scene.suspect(component, _SLOW_SPANS_STRENGTH, reason, Cause.SERVICE_DEGRADED)
+        scene.suspect(component, _slow_strength(slow), reason, Cause.SERVICE_DEGRADED)
 
     leading = [o.component for o in origins if o.score >= origins[0].score / 2]
     victims = view.victims(*leading)
@@ -65,8 +69,9 @@ async def place_the_degradation(scene: ServiceScene) -> None:
         _follow_callees(scene, view, degraded)
         return
     troubled = await scene.view(trouble)
-    slow = component in (await scene.view(traces)).slow_operations()
-    if not troubled or not (degraded or slow):
+    slow = (await scene.view(traces)).slow_operations().get(component)
+    strength = _strength(degraded) if degraded else _slow_strength(slow) if slow else 0
+    if not troubled or not strength:
         return
     callees = [c for c in view.graph.callees[component] if view.metrics.of(c)]
     cleared = ", and none of the services it calls accounts for that" if callees else ""
@@ -75,9 +80,7 @@ async def place_the_degradation(scene: ServiceScene) -> None:
         Cause.SERVICE_DEGRADED,
         f"The trouble starts in {name}: {troubled.description}{cleared}.",
         basis=Basis.SIGNAL,
-        strength=tempered(
-            scene, Cause.SERVICE_DEGRADED, _strength(degraded) if degraded else _SLOW_SPANS_STRENGTH
-        ),
+        strength=tempered(scene, Cause.SERVICE_DEGRADED, strength),
         supporting=troubled.evidence,
         onset=troubled.onset,
         explains=troubled.victims,

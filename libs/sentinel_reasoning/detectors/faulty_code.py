@@ -17,7 +17,7 @@ from ..signals.reach import on_service, tempered
 
 _SUSPECTS = 5
 _HALF_WEIGHT = 10
-_LEAST_WEIGHT = 5.5
+_LEAST_WEIGHT = 5.0
 _THROWN = re.compile(
     r"\w(?:Exception|Error)\b|\bexception\b|Traceback \(|\bpanic:|^\s*at [\w.$<>]+ ?\(",
     re.MULTILINE,
@@ -34,13 +34,21 @@ _WAITED = re.compile(
 async def find_departures(scene: Scene) -> None:
     found, calls = await scene.view(departures), await scene.view(graph)
     unwell = {*found, *(await scene.view(degradation)).services}
-    weights = {c: _weight(_own(c, each, calls, unwell)) for c, each in found.items()}
+    skipped = {d.skipped for each in found.values() for d in each if d.skipped}
+    starved = skipped | calls.below(*skipped)
+    weights = {}
+    for component, each in found.items():
+        own = _own(component, each, calls, unwell)
+        weights[component] = _weight(own)
+        # A service that has lost some of its callers sees other requests, and takes other paths.
+        if component in starved and all(d.kind == "silence" for d in own):
+            weights[component] /= 3
     heaviest = sorted(weights, key=lambda c: (-weights[c], c))[: 4 * _SUSPECTS]
     strengths = {}
     for component in heaviest:
         # A caller gives up, or throws, when its callee answers wrongly.
         below = max((weights.get(c, 0) for c in calls.below(component) - {component}), default=0)
-        passed_on = below >= max(_LEAST_WEIGHT, weights[component] / 2)
+        passed_on = below >= max(_LEAST_WEIGHT, weights[component] / 3)
         if weights[component] >= _LEAST_WEIGHT:
             strengths[component] = _strength(weights[component]) * (0.5 if passed_on else 1)
     for component in sorted(strengths, key=lambda c: -strengths[c])[:_SUSPECTS]:

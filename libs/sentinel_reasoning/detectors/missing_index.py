@@ -22,7 +22,7 @@ from ..signals.changes import (
     trouble,
 )
 from ..signals.degradation import degradation
-from ..signals.traces import traces
+from ..signals.traces import held, traces
 from ..signals.wording import duration
 
 _STATEMENTS = 3
@@ -114,7 +114,7 @@ async def _added_seconds(scene: ServiceScene) -> float | None:
     if origin and origin.latency:
         return origin.latency.rise
     slow = (await scene.view(traces)).slow_operations().get(scene.component)
-    return slow.self_time.p50 if slow else None
+    return held(slow.self_time) if slow else None
 
 
 def _needless_scan(statement: QueryStatistics, plan: ToolResult[observe.QueryPlan]) -> _Scan | None:

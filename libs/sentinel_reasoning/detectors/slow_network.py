@@ -22,6 +22,7 @@ from ..signals.traces import Hop, Traces, traces
 from ..signals.wording import duration, names
 
 _SHARED_STRENGTH = 0.85
+_HALF_GAP_SECONDS = 0.05
 
 
 @survey
@@ -102,21 +103,30 @@ def _slow_ends(spans: Traces) -> dict[str, tuple[float, list[Hop]]]:
         ends[hop.call.callee, True].append(hop)
         ends[hop.call.caller, False].append(hop)
     found: dict[str, tuple[float, list[Hop]]] = {}
-    for (component, inward), hops in ends.items():
+    for (component, inward), hops in sorted(ends.items()):
         slow = [hop for hop in hops if hop.slow]
-        calls = sum(hop.call.count for hop in slow)
+        slow = [hop for hop in slow if _all_slow(hop)] or slow
+        calls = sum(hop.calls for hop in slow)
         peers = {hop.call.caller if inward else hop.call.callee for hop in slow}
-        share = calls / sum(hop.call.count for hop in hops)
+        share = sum(hop.call.count for hop in slow) / sum(hop.call.count for hop in hops)
         if share < 0.5:
             continue
-        # One slow hop cannot tell its two ends apart, and the callee's is the likelier.
-        strength = 0.88 * calls / (calls + 0.7) * (0.5 + share / 2)
-        strength *= 1.0 if len(peers) > 1 else 0.95 if inward else 0.6
-        if all(hop.tail_only for hop in slow):
-            strength *= 0.35
+        gap = max(hop.gap for hop in slow)
+        strength = 0.9 * calls / (calls + 0.7) * (0.5 + share / 2) * gap / (gap + _HALF_GAP_SECONDS)
+        if len(peers) == 1:
+            # One slow hop cannot tell its two ends apart. The callee's is the likelier, unless
+            # the caller's calls to others are slow as well.
+            others = {h.call.callee for h in ends[slow[0].call.caller, False] if _all_slow(h)}
+            strength *= 0.95 if inward and others <= {component} else 0.6
+        if slow[0].tail_only:
+            strength *= 0.5 if len(peers) > 1 else 0.25
         if strength > found.get(component, (0.0,))[0]:
             found[component] = (strength, slow)
     return found
+
+
+def _all_slow(hop: Hop) -> bool:
+    return hop.slow and not hop.tail_only
 
 
 def _waits(view: Degradation, spans: Traces, origin: Degraded) -> bool:
@@ -145,7 +155,7 @@ def _cite(scene: Scene, spans: Traces, component: str, hop: Hop) -> Evidence:
     which = "The slowest tenth of calls" if hop.tail_only else "Calls"
     claim = (
         f"{which} from {name_of(call.caller)} to {name_of(call.callee)} "
-        f"('{call.callee_operation}', {call.count} seen) spend {duration(hop.gap)} between the "
+        f"('{call.callee_operation}', {hop.calls} seen) spend {duration(hop.gap)} between the "
         f"client span and the server span, up from {duration(hop.usual)}."
     )
     return scene.observe(component, EvidenceKind.TRACE, claim, *spans.sources)

@@ -28,8 +28,12 @@ _FADE = 0.35
 _REGULAR = 0.8
 _FEWEST_REGULAR = 5
 _SAME_COUNT = 0.2
+_EVERY = 0.97
+_LEAST_QUIET = 0.2
+_LATE_PENALTY = 2.0
+"""Choosing the time of a change to suit the counts makes chance look like change."""
 
-Served = tuple[int, int]
+Served = tuple[float, float]
 """Requests, or whatever stands for them: before the trouble, and since."""
 
 
@@ -43,6 +47,8 @@ class Departure:
     sources: tuple[ToolResult[Any], ...]
     sample: str | None = None
     start: datetime | None = None
+    skipped: str | None = None
+    """The component that it no longer calls."""
 
     def cite(self, scene: Scene) -> Evidence:
         kind = EvidenceKind.LOG if self.sample else EvidenceKind.TRACE
@@ -68,16 +74,22 @@ async def departures(scene: Scene) -> dict[str, list[Departure]]:
     patterns = defaultdict(list)
     for pattern in source.output.patterns if source.output else []:
         patterns[pattern.component].append(pattern)
-    every = [d for c, own in patterns.items() for d in _in_logs(c, own, spans, source)]
+    every = list(_in_spans(spans))
+    for component, own in patterns.items():
+        every += _in_logs(component, own, spans, source, when.trouble_start)
     found = defaultdict(list)
-    for departure in sorted([*every, *_in_spans(spans)], key=lambda d: (-d.weight, d.claim)):
+    for departure in sorted(every, key=lambda d: (-d.weight, d.claim)):
         if departure.weight >= _LEAST_WEIGHT:
             found[departure.component].append(departure)
     return dict(found)
 
 
 def _in_logs(
-    component: str, patterns: list[LogPattern], spans: Traces, source: ToolResult[Any]
+    component: str,
+    patterns: list[LogPattern],
+    spans: Traces,
+    source: ToolResult[Any],
+    split: datetime,
 ) -> Iterator[Departure]:
     # With nothing from before, every line would look new.
     lines = (sum(p.before for p in patterns), sum(p.after for p in patterns))
@@ -88,11 +100,20 @@ def _in_logs(
         return
     name = name_of(component)
     busiest = sorted(patterns, key=lambda p: -p.after)[:50]
+    end = max((p.last_seen for p in patterns if p.last_seen), default=split)
+
+    def share_since(time: datetime | None) -> float:
+        return min(1.0, (end - time) / (end - split)) if time and end > split else 1.0
+
     for pattern in patterns:
         seen = (pattern.before, pattern.after)
         said = _quoted(pattern.template)
         if pattern.error:
-            weight = _surge(seen, requests if all(requests) else lines)
+            served = requests if all(requests) else lines
+            weight = _surge(seen, served)
+            if not pattern.before and all(served):
+                since = min(served[1], max(seen[1], served[1] * share_since(pattern.first_seen)))
+                weight = max(weight, _surge(seen, (sum(served) - since, since)) - _LATE_PENALTY)
             was = f"against {pattern.before} before" if pattern.before else "and never before"
             claim = f"{name} logged {said} {pattern.after} times since the trouble began, {was}."
             start = None if pattern.before else pattern.first_seen
@@ -103,12 +124,20 @@ def _in_logs(
         alike = [p for p in peers if abs(p[0] - seen[0]) <= _SAME_COUNT * max(p[0], seen[0])]
         if seen[0] < _FEWEST_REGULAR or not (alike or all(requests)):
             continue
-        weight = min(_fade(seen, served) for served in alike or [requests])
+        quiet = share_since(pattern.last_seen)
+        carriers = alike or [requests, *(o for o in operations if 3 * o[0] >= seen[0])]
+        # Requests come in bursts, so a short pause is no sign that a statement has stopped.
+        quiet = quiet if quiet >= _LEAST_QUIET else 0.0
+        weight = min(_cessation(seen, served, quiet * served[1] + 1) for served in carriers)
+        stopped = not pattern.after or not all(_fade(seen, served) for served in carriers)
         claim = (
-            f"{name} still serves requests, but logged {said} {pattern.after} times since the "
-            f"trouble began, against {pattern.before} in the baseline."
+            f"{name} still serves requests, but has stopped logging {said}, after "
+            f"{sum(seen)} such lines."
+            if stopped
+            else f"{name} still serves requests, but logged {said} {pattern.after} times since "
+            f"the trouble began, against {pattern.before} in the baseline."
         )
-        start = None if pattern.after else pattern.last_seen
+        start = pattern.last_seen if stopped else None
         yield Departure(component, "silence", weight, claim, (source,), pattern.sample, start)
 
 
@@ -119,7 +148,8 @@ def _in_spans(spans: Traces) -> Iterator[Departure]:
         # Requests that do more than before have taken another path; they were not cut short.
         shorter = work[1].get(key[0], 0.0) < work[0][key[0]]
         if shorter and call.parents >= max(_FEWEST_REGULAR, _REGULAR * served[0]):
-            made = spans.after.calls[key].parents if key in spans.after.calls else 0
+            later = spans.after.calls.get(key)
+            made, missed = (later.parents, later.missed) if later else (0, served[1])
             step = f"'{call.callee_operation}'"
             if call.callee != call.caller:
                 step += f" on {name_of(call.callee)}"
@@ -127,8 +157,9 @@ def _in_spans(spans: Traces) -> Iterator[Departure]:
                 f"Serving '{call.caller_operation}', {name_of(call.caller)} reached {step} in "
                 f"{made} of {served[1]} requests, against {call.parents} of {served[0]} before."
             )
-            weight = _fade((call.parents, made), served)
-            yield Departure(call.caller, "skip", weight, claim, spans.sources)
+            weight = _cessation((call.parents, made), served, missed)
+            callee = call.callee if call.callee != call.caller else None
+            yield Departure(call.caller, "skip", weight, claim, spans.sources, skipped=callee)
     for operation, now in spans.after.operations.items():
         if now.entries and (before := spans.before.operations.get(operation)):
             claim = (
@@ -155,6 +186,20 @@ def _surge(seen: Served, served: Served) -> float:
 def _fade(seen: Served, served: Served) -> float:
     faded = seen[0] and seen[1] * served[0] <= _FADE * seen[0] * served[1]
     return _weight(seen, served) if faded and all(served) else 0.0
+
+
+def _cessation(seen: Served, served: Served, quiet: float) -> float:
+    """It faded over the whole time, or stopped part-way and missed the latest `quiet` requests.
+
+    Only what ran for every request can be said to have stopped: a branch comes and goes.
+    """
+    if not (seen[0] and all(served)):
+        return 0.0
+    missed = min(quiet, served[1] - seen[1] * served[0] / seen[0])
+    if missed < _FEWEST_LINES or seen[0] < _EVERY * served[0] - 1:
+        return _fade(seen, served)
+    late = _weight((sum(seen), 0), (sum(served) - missed, missed)) - _LATE_PENALTY
+    return max(_fade(seen, served), late)
 
 
 def _weight(seen: Served, served: Served) -> float:

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from ..scene import Scene
 from .degradation import degradation
 from .shifts import Shift
+from .traces import traces
 
 _FULL = 0.8
 _HEAVY = 0.5
+_PARTLY_FULL = 0.2
 _LEAST_THROTTLING = 0.15
 
 
@@ -21,6 +23,7 @@ class Saturation:
 
 async def saturations(scene: Scene) -> dict[str, Saturation]:
     view = await scene.view(degradation)
+    slow = (await scene.view(traces)).slow_operations()
     found = {}
     for component, shifts in view.metrics.shifts.items():
         ratio, cores, throttled, rate = (
@@ -36,6 +39,8 @@ async def saturations(scene: Scene) -> dict[str, Saturation]:
                 strength = 0.55 if measured else 0.7
         elif ratio and ratio.level >= _HEAVY and ratio.grew(5) and ratio.surprise(0.05) >= 1.3:
             shown, strength = [ratio], 0.6
+        elif ratio and _climbing(ratio):
+            shown, strength = [ratio], 0.7 if component in slow else 0.4
         else:
             continue
         degraded = view.services.get(component)
@@ -44,6 +49,12 @@ async def saturations(scene: Scene) -> dict[str, Saturation]:
         growth = shown[0].level / max(shown[0].usual, 1e-9)
         found[component] = Saturation(shown, strength, bool(rate and rate.grew(0.5 + growth / 2)))
     return found
+
+
+def _climbing(ratio: Shift) -> bool:
+    """The latest sample averages the time before the fault with the time since."""
+    highest = ratio.series.values[-1] >= ratio.level >= _PARTLY_FULL
+    return highest and ratio.grew(8) and ratio.level >= 3 * ratio.ceiling
 
 
 def _held_back(throttled: Shift) -> bool:

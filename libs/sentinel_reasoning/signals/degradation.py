@@ -12,8 +12,8 @@ from ..scene import Scene
 from .graph import Graph, graph
 from .metrics import LATENCIES, Metrics, metrics
 from .reach import alerted
-from .shifts import Shift, moves_with
-from .traces import traces
+from .shifts import Shift, moves_with, rose_at
+from .traces import Traces, traces
 from .wording import listed
 
 _LATENCY_FLOOR_SECONDS = 0.001
@@ -27,6 +27,10 @@ _SHARE_OF_ERRORS = 0.3
 _OUT_OF_TIME = 0.15
 _OUT_OF_PATH = 0.4
 _NOT_IN_TRACES = 0.35
+_NOT_ITS_OWN_TIME = 0.4
+_ON_TIME_ONLY = 0.5
+_TRAFFIC_POWER = 0.15
+_HALF_REQUESTS = 10
 
 
 @dataclass
@@ -107,7 +111,7 @@ async def degradation(scene: Scene) -> Degradation:
     if services and not view.origins():
         # Services that call each other in a ring each look like a victim of the next.
         max(services.values(), key=lambda d: _weight(measured, d, errors=False)).victim_of = []
-    _score(view)
+    _score(view, spans, named)
     return view
 
 
@@ -151,7 +155,15 @@ def _fit(scene: Scene, measured: Metrics, shift: Shift) -> float:
             fits.append(moves_with(shift, symptom, scene.since) * (1 if alike else 0.5))
     if not fits or shift.series.component in named:
         return 1.0
-    return _OUT_OF_TIME + (1 - _OUT_OF_TIME) * max(fits)
+    # The alerted service may hide a callee's trouble, which then still begins with the alert.
+    fits.append(_ON_TIME_ONLY * rose_at(shift, scene.since))
+    fit = max(fits)
+    # A handful of requests keeps time with anything by chance.
+    if (rate := measured.of(shift.series.component).get("request_rate")) and rate.ceiling:
+        seconds = max((scene.now - scene.since).total_seconds(), 5 * rate.step)
+        requests = max(rate.level, rate.usual / 4) * seconds
+        fit *= requests / (requests + _HALF_REQUESTS)
+    return _OUT_OF_TIME + (1 - _OUT_OF_TIME) * fit
 
 
 def _culprits(view: Degradation, caller: Degraded) -> Iterator[str]:
@@ -207,20 +219,41 @@ def _weight(measured: Metrics, degraded: Degraded, *, errors: bool) -> float:
         return 0.0
     if not errors:
         shift = measured.of(degraded.component).get("latency_mean", shift)
-    clear = degraded.failing if errors else degraded.slowness
-    return max(0.0, shift.rise) * (measured.rate(degraded.component) or 0.01) * clear
+    return max(0.0, shift.rise) * (measured.rate(degraded.component) or 0.01)
 
 
-def _score(view: Degradation) -> None:
+def _felt(measured: Metrics, component: str, *, errors: bool) -> float:
+    """The same for an alerted service, whether or not its rise is clear."""
+    shift = measured.of(component).get("error_ratio" if errors else "latency_mean")
+    if shift is None:
+        return 0.0
+    return max(shift.rise, 0.1 * shift.usual) * (measured.rate(component) or 0.0)
+
+
+def _score(view: Degradation, spans: Traces, named: set[str]) -> None:
     origins = view.origins()
     for errors in (False, True):
-        weights = [_weight(view.metrics, origin, errors=errors) for origin in origins]
+        clarity = [origin.failing if errors else origin.slowness for origin in origins]
+        # Trouble beyond what the alerted service feels is off its path, and earns nothing more.
+        felt = max((_felt(view.metrics, c, errors=errors) for c in named), default=0.0) or math.inf
+        weights = [
+            clear * min(felt, _weight(view.metrics, origin, errors=errors))
+            for origin, clear in zip(origins, clarity, strict=True)
+        ]
         heaviest = max(weights, default=0.0) or 1.0
-        for origin, weight in zip(origins, weights, strict=True):
-            clear = origin.failing if errors else origin.slowness
-            origin.score = max(origin.score, clear * math.sqrt(weight / heaviest))
+        for origin, clear, weight in zip(origins, clarity, weights, strict=True):
+            doubt = _NOT_ITS_OWN_TIME if not errors and _only_waits(spans, origin) else 1.0
+            origin.score = max(origin.score, doubt * clear * math.sqrt(weight / heaviest))
     # Of two that show the same trouble, the one that carries more traffic is nearer its cause.
     rates = [view.metrics.rate(origin.component) or 0.01 for origin in origins]
     busiest = max((r for r, o in zip(rates, origins, strict=True) if o.score >= 0.5), default=0.0)
     for origin, rate in zip(origins, rates, strict=True):
-        origin.score *= (rate / max(rate, busiest)) ** 0.08
+        origin.score *= (rate / max(rate, busiest)) ** _TRAFFIC_POWER
+
+
+def _only_waits(spans: Traces, origin: Degraded) -> bool:
+    """Its traces hold too little time of its own to account for its metrics."""
+    own = spans.own_time_added(origin.component)
+    return bool(
+        origin.latency and own is not None and own < _SHARE_OF_PERCENTILE * origin.latency.rise
+    )

@@ -116,6 +116,14 @@ def moves_with(shift: Shift, symptom: Shift, since: datetime) -> float:
     return max(0.0, correlation(ours, theirs)) * swing
 
 
+def rose_at(shift: Shift, since: datetime) -> float:
+    """From 0 to 1: how much of the rise came after the last sample from before the trouble."""
+    last = bisect_right(shift.series.times, since.timestamp() - shift.step) - 1
+    if last < 0 or since.timestamp() - shift.series.times[last] > 3 * shift.step:
+        return 0.0
+    return min(1.0, max(0.0, shift.level - shift.series.values[last]) / shift.rise)
+
+
 def _settled(values: Sequence[float]) -> Sequence[float]:
     """A baseline that holds a warm-up or an earlier fault is judged by its calmer half."""
     half = len(values) // 2

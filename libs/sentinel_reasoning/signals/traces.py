@@ -54,7 +54,9 @@ class Hop:
     call: CallSummary
     usual: float
     gap: float
-    tail_only: bool
+    calls: int
+    """How many calls the gap was measured on."""
+    tail_only: bool = False
 
     @property
     def slow(self) -> bool:
@@ -87,10 +89,13 @@ class Traces:
             # With no client span in between, the gap is the caller's own work.
             if call.caller == call.callee or not entry or entry.self_time == call.gap:
                 continue
-            hop = Hop(call, usual.p50, call.gap.p50, tail_only=False)
+            hop = Hop(call, usual.p50, call.gap.p50, call.count)
+            # A fault that began late in the window has not moved the median yet.
+            if not hop.slow and _grew(usual.p50, call.gap.latest):
+                hop = Hop(call, usual.p50, call.gap.latest, max(_FEWEST_SPANS, call.count // 5))
             if not hop.slow and call.count >= _FEWEST_FOR_TAIL and _grew(usual.p90, call.gap.p90):
-                hop = Hop(call, usual.p90, call.gap.p90, tail_only=True)
-            if not hop.slow or entry.self_time.p50 < hop.gap / 2:
+                hop = Hop(call, usual.p90, call.gap.p90, call.count, tail_only=True)
+            if not hop.slow or held(entry.self_time) < hop.gap / 2:
                 hops.append(hop)
         return hops
 
@@ -102,20 +107,30 @@ class Traces:
             if min(self.before.requests(entry), self.after.requests(entry)) >= _FEWEST_SPANS
         ]
         return bool(pairs) and not any(
-            now.duration.p50 >= 2 * was.duration.p50
+            held(now.duration) >= 2 * was.duration.p50
             or (now.count >= _FEWEST_FOR_TAIL and now.duration.p90 >= 3 * was.duration.p90)
             for was, now in pairs
         )
 
+    def own_time_added(self, component: str) -> float | None:
+        """The most that any of its operations added, short of the extreme tail. None if unknown."""
+        if sum(map(self.after.requests, self.entries.get(component, []))) < _FEWEST_SPANS:
+            return None
+        return max(
+            now.self_time.p90 - (self._usual_self_time(key) or now.self_time.p50)
+            for key, now in self.after.operations.items()
+            if now.component == component
+        )
+
     def slow_operations(self) -> dict[str, OperationSummary]:
         """For each component, the operation whose own time grew most. A new one counts in full."""
-        waiting = {hop.call.caller for hop in self.hops() if hop.slow}
+        waiting = {hop.call.caller for hop in self.hops() if hop.slow and not hop.tail_only}
         slowest: dict[str, OperationSummary] = {}
-        for key, now in sorted(self.after.operations.items(), key=lambda o: o[1].self_time.p50):
+        for key, now in sorted(self.after.operations.items(), key=lambda o: held(o[1].self_time)):
             if now.component in waiting or now.count < _FEWEST_SPANS:
                 continue
             usual = self._usual_self_time(key)
-            if usual is not None and _grew(usual, now.self_time.p50):
+            if usual is not None and _grew(usual, held(now.self_time)):
                 slowest[now.component] = now
         return slowest
 
@@ -124,7 +139,7 @@ class Traces:
         was = f"up from {duration(before.self_time.p50)}" if before else "and it did not run before"
         claim = (
             f"Traces put the time inside {name_of(slow.component)}: '{slow.operation}' takes "
-            f"{duration(slow.self_time.p50)} of its own, {was}."
+            f"{duration(held(slow.self_time))} of its own, {was}."
         )
         return scene.observe(slow.component, EvidenceKind.TRACE, claim, *self.sources)
 
@@ -176,6 +191,11 @@ def _period(summary: observe.SpanSummary | None) -> Period:
             for c in summary.calls
         },
     )
+
+
+def held(spread: observe.Spread) -> float:
+    """What most spans took, or what all of the latest did."""
+    return max(spread.p50, spread.latest)
 
 
 def _grew(usual: float, now: float) -> bool:
