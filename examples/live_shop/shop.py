@@ -8,6 +8,7 @@ import secrets
 import subprocess
 import sys
 import threading
+import time
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -23,11 +24,12 @@ from tests.support.kubernetes import control_plane, deployment
 
 NAMESPACE, SERVICE = "shop", "checkout"
 GOOD, BAD = "v1.0.0", "v1.1.0"
-SLOWEST_P95_SECONDS = 0.1
+SLOWEST_P95_SECONDS = 0.25
 
 _HERE = Path(__file__).parent
 _COMMIT = "shop.example/git-commit"
 _BUYERS, _PURCHASES, _SHOPPERS = 100_000, 1_500_000, 6
+_SCAN_SECONDS = 0.12
 _P95 = (
     "histogram_quantile(0.95, "
     "sum by (service, le) (rate(http_request_duration_seconds_bucket[4s])))"
@@ -97,12 +99,16 @@ class Shop:
                 INSERT INTO baskets SELECT n, 999 FROM generate_series(0, {_BUYERS}) n;
                 INSERT INTO purchases
                     SELECT n, n % {_BUYERS}, 999 FROM generate_series(1, {_PURCHASES}) n;
-                ANALYZE;
                 CREATE ROLE checkout LOGIN PASSWORD '{password}';
                 CREATE ROLE sentinel LOGIN PASSWORD '{password}' IN ROLE pg_read_all_stats;
                 GRANT SELECT ON ALL TABLES IN SCHEMA public TO checkout, sentinel;
-                SELECT pg_stat_statements_reset();
             """)
+            # A faster machine needs a longer table for the same trouble.
+            for _ in range(3):
+                if min(_scan_seconds(database), _scan_seconds(database)) >= _SCAN_SECONDS:
+                    break
+                database.execute("INSERT INTO purchases SELECT * FROM purchases")
+            database.execute("ANALYZE; SELECT pg_stat_statements_reset()")
         self._own_dsn = make_conninfo(url, user="checkout", password=password)
         self.dsn = make_conninfo(url, user="sentinel", password=password)
 
@@ -146,7 +152,7 @@ class Shop:
             "expr": f"{_P95} > {SLOWEST_P95_SECONDS}",
             "for": "6s",
             "labels": {"severity": "critical", "namespace": NAMESPACE},
-            "annotations": {"summary": "One checkout in twenty takes over 100 ms."},
+            "annotations": {"summary": "One checkout in twenty takes over 250 ms."},
         }
         self.prometheus = self._stack.enter_context(
             monitoring.prometheus(self.folder / "prometheus", configuration, rules=[rule])
@@ -190,6 +196,12 @@ class Shop:
                 closing.set()
                 for thread in threads:
                     thread.join()
+
+
+def _scan_seconds(database):
+    began = time.perf_counter()
+    database.execute("SELECT count(*) FROM purchases WHERE buyer_id = 1")
+    return time.perf_counter() - began
 
 
 def _version_of(pod):
