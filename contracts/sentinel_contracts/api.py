@@ -117,6 +117,12 @@ class Observe(Command):
     supersedes: Id | None = Field(None, description="An earlier observation by a person.")
 
 
+class Ask(Command):
+    """A question. The last of the answer's `questions` is this one."""
+
+    text: Annotated[Text, StringConstraints(max_length=1000)]
+
+
 class Assign(Command):
     role: CommandRole
     person: Name | None = Field(description="Null ends the assignment.")

@@ -19,6 +19,7 @@ from .evidence import (
     ToolFailure,
 )
 from .jobs import JobKind, TriageSummary
+from .model_work import ModelWork, Question
 from .postmortem import ActionItem, Conclusion, Measures
 from .remediation import (
     Action,
@@ -127,6 +128,8 @@ class Investigation(InvestigationSummary):
     conflicts: list[Conflict] = []
     finding: str | None = Field(None, description="The Diagnosis, or why there is none.")
     precedents: list[Conclusion] = []
+    model: ModelWork | None = Field(None, description="Null until a model is given work.")
+    questions: list[Question] = []
 
     recommendations: list[Recommendation] = []
     approval_requests: list[ApprovalRequest] = []

@@ -16,6 +16,7 @@ from .evidence import (
     SecurityFinding,
     ToolFailure,
 )
+from .model_work import ModelOutcome, ModelTask
 from .remediation import Target
 from .tools.contract import Actor
 from .tools.observe import Slo
@@ -50,6 +51,8 @@ class JobKind(StrEnum):
     """Collect Evidence on one component."""
     RESOLVE_TARGET = auto()
     """Read what a Recommendation for one component must name."""
+    MODEL = auto()
+    """Have the model take a second look, or answer a question."""
 
 
 class Job(Model):
@@ -67,6 +70,7 @@ class Job(Model):
     scope: list[Component] | None = Field(
         None, description="The services that the job may read. Null allows all."
     )
+    model: ModelTask | None = None
 
 
 class Findings(Model):
@@ -95,6 +99,7 @@ class Report(Model):
     results: list[RecordedResult] = []
     failures: list[ToolFailure] = []
     gaps: list[EvidenceGap] = []
+    model: ModelOutcome | None = None
 
 
 class SloReading(Model):

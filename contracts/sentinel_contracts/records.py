@@ -25,6 +25,8 @@ class RecordKind(StrEnum):
     SECURITY = auto()
     REFUSAL = auto()
     REVIEW = auto()
+    MODEL = auto()
+    QUESTION = auto()
 
 
 class Record(Model):

@@ -20,6 +20,7 @@ from sentinel_contracts.policy import Policy
 from . import yaml_file
 from .endpoint import Address
 from .errors import UserError
+from .model_settings import ModelSettings
 from .secret import Secret
 from .sign_in import Address, SignIn
 from .sources import Sources
@@ -80,6 +81,7 @@ class Settings(BaseSettings):
     alert_secrets: dict[Literal["grafana", "pagerduty"], Secret] = Field(
         {}, description="A source listed here must sign its webhooks, and needs no token."
     )
+    model: ModelSettings | None = Field(None, description="A second investigator.")
     slo_poll_seconds: float = Field(30, ge=0.1)
     audit_keys: list[Secret] = Field([], description="The first signs; all verify.")
     public_url: Address | None = Field(None, description="Where people open the control room.")

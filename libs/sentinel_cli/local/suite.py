@@ -30,7 +30,15 @@ from .worlds import Worlds
 BUS = "nats"
 
 _START_SECONDS = 120
-_PRODUCTION = ("STORE", "REDIS", "ENVIRONMENTS", "ALERT_SECRETS", "AUDIT_KEYS", "READ_ONLY")
+_PRODUCTION = (
+    "STORE",
+    "REDIS",
+    "ENVIRONMENTS",
+    "ALERT_SECRETS",
+    "AUDIT_KEYS",
+    "READ_ONLY",
+    "MODEL",
+)
 
 
 @dataclass

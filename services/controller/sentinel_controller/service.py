@@ -22,7 +22,9 @@ from .runbooks import load_runbooks
 
 
 def build(settings: Settings) -> Service:
-    rules = Rules(settings.policy, load_runbooks(settings.runbooks), settings.read_only)
+    rules = Rules(
+        settings.policy, load_runbooks(settings.runbooks), settings.read_only, settings.model
+    )
     for secret in settings.alert_secrets.values():
         secret.read()
     store, bus = open_store(settings.store), Bus(settings.bus, SENDER)

@@ -29,6 +29,7 @@ _COMMANDS: dict[str, tuple[type[api.Command], str]] = {
     "verify": (api.VerifyRecovery, "Measure recovery after a change made by hand"),
     "settle": (api.Settle, "Settle an operation whose outcome is unknown"),
     "observations": (api.Observe, "Add an observation, or challenge a hypothesis"),
+    "questions": (api.Ask, "Ask a question, for a cited and read-only answer"),
     "assignments": (api.Assign, "Give or end a command role"),
     "handoff": (api.OfferHandoff, "Offer command to someone"),
     "handoff/acknowledge": (api.AcknowledgeHandoff, "Take command"),

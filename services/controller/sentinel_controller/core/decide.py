@@ -17,8 +17,10 @@ from . import (
     diagnosis,
     ending,
     execution,
+    model_rounds,
     phases,
     proposals,
+    questions,
     roles,
     situation,
 )
@@ -43,6 +45,7 @@ _HANDLERS: dict[type[api.Command], Callable[[Turn, str, Any], None]] = {
     api.VerifyRecovery: execution.ask_to_verify,
     api.Settle: execution.settle,
     api.Observe: diagnosis.observe,
+    api.Ask: questions.ask,
     api.AcknowledgeHandoff: roles.acknowledge_handoff,
     api.DraftUpdate: communication.draft_external,
     api.RequestSilence: communication.request_silence,
@@ -81,6 +84,8 @@ def _apply(turn: Turn, given: Input) -> None:
             alerts.change(turn, given.alerts)
         case Admitted():
             phases.begin_round(turn)
+        case Report() if given.model:
+            model_rounds.take_report(turn, given)
         case Report():
             phases.take_report(turn, given)
         case Woken():
@@ -133,6 +138,7 @@ def _advance(turn: Turn) -> None:
         execution.advance(turn)
     if state.active:
         ending.close_if_forgotten(turn)
+    model_rounds.advance(turn)
     state.activity, state.next_step = situation.activity(state)
     changed = {record.kind for record in turn.records} - {RecordKind.ALERT, RecordKind.REFUSAL}
     if changed and state.activity not in (Activity.QUEUED, Activity.INVESTIGATING):
@@ -143,6 +149,7 @@ def _advance(turn: Turn) -> None:
 def _next_wake(state: State) -> datetime | None:
     times = [
         *(job.deadline for job in state.outstanding),
+        *(job.deadline for job in (state.model.outstanding if state.model else ())),
         *map(approvals.next_nudge, state.pending),
         state.reinvestigate_at,
         communication.update_due_at(state),

@@ -16,6 +16,7 @@ from sentinel_contracts.jobs import Report
 from sentinel_contracts.records import RecordKind
 from sentinel_reasoning.reconcile import reconcile
 
+from . import model_verdict
 from .findings import citations
 from .inputs import RefusedError
 from .state import Challenge, State
@@ -28,15 +29,7 @@ def conclude(turn: Turn) -> None:
     state = turn.state
     turn.enter(Phase.CORRELATION)
     outcome = _reconcile(state)
-    state.hypotheses, state.candidates = outcome.hypotheses, outcome.candidates
-    state.conflicts = outcome.conflicts
-    for hypothesis in outcome.hypotheses:
-        lost = f" Rejected: {hypothesis.rejected_because}" if hypothesis.rejected_because else ""
-        cited = [*hypothesis.supporting, *hypothesis.contradicting]
-        summary = hypothesis.summary + lost
-        turn.revise(
-            RecordKind.HYPOTHESIS, hypothesis.id, summary, evidence=cited, detail=hypothesis
-        )
+    _list_hypotheses(turn, outcome)
 
     turn.enter(Phase.DIAGNOSIS)
     found = _doubted(state, outcome.diagnosis)
@@ -54,6 +47,17 @@ def conclude(turn: Turn) -> None:
     )
     _keep_current_evidence(state)
     state.wants_proposal = state.active
+
+
+def reconsider(turn: Turn) -> None:
+    """Concludes again only for another Diagnosis, so that a proposal under way is not put off."""
+    outcome, standing = _reconcile(turn.state), turn.state.diagnosis
+    if outcome.diagnosis and outcome.diagnosis.hypothesis_id != (
+        standing and standing.hypothesis_id
+    ):
+        conclude(turn)
+    else:
+        _list_hypotheses(turn, outcome)
 
 
 def observe(turn: Turn, caller: str, command: Observe) -> None:
@@ -115,12 +119,26 @@ def observe(turn: Turn, caller: str, command: Observe) -> None:
         conclude(turn)
 
 
+def _list_hypotheses(turn: Turn, outcome: Reconciliation) -> None:
+    state = turn.state
+    state.hypotheses, state.candidates = outcome.hypotheses, outcome.candidates
+    state.conflicts = outcome.conflicts
+    for hypothesis in outcome.hypotheses:
+        lost = f" Rejected: {hypothesis.rejected_because}" if hypothesis.rejected_because else ""
+        cited = [*hypothesis.supporting, *hypothesis.contradicting]
+        summary = hypothesis.summary + lost
+        turn.revise(
+            RecordKind.HYPOTHESIS, hypothesis.id, summary, evidence=cited, detail=hypothesis
+        )
+
+
 def _reconcile(state: State) -> Reconciliation:
     if state.triage is None or not state.reports:
         reason = "Triage could not be completed."
         return Reconciliation(diagnosis=None, reason=reason, hypotheses=[], candidates=[])
     reports = [_challenged(state, state.reports[j.id]) for j in state.jobs if j.id in state.reports]
     outcome = reconcile(state.triage, reports, state.evidence_gaps)
+    outcome = model_verdict.weigh(state, outcome)
     hypotheses = [
         h.model_copy(update={"contradicting": [*h.contradicting, *_against(state, h.id)]})
         for h in outcome.hypotheses

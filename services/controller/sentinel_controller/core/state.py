@@ -10,6 +10,7 @@ from sentinel_contracts.jobs import Report
 from sentinel_contracts.policy import Policy
 from sentinel_contracts.remediation import Fact, Indicator, RequestState
 from sentinel_contracts.runbook import Runbook
+from sentinel_runtime.model_settings import ModelSettings
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Rules:
     policy: Policy
     runbooks: Sequence[Runbook]
     read_only: bool = False
+    model: ModelSettings | None = None
 
 
 class Challenge(Model):
@@ -40,6 +42,8 @@ class State(Investigation):
     missed: dict[str, EvidenceGap] = {}
     observations: list[Evidence] = []
     challenges: list[Challenge] = []
+    model_round: int = 0
+    """The last round for which it was decided whether to send the model."""
 
     wants_proposal: bool = False
     wants_verification: bool = False
