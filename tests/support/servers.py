@@ -239,3 +239,5 @@ def _redis_answers(url):
 
 if __name__ == "__main__":
     asyncio.run(_solve_and_install(*sys.argv[1:]))
+    # The library's threads can crash an interpreter that is shutting down.
+    os._exit(0)
