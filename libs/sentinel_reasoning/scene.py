@@ -59,6 +59,8 @@ class Scene:
     """The Blast Radius."""
     impact: str = ""
     """What was measured of the trouble where it shows, as a sentence."""
+    concerned: set[str] | None = None
+    """The services whose fault could account for the alerts, where Triage can tell."""
     calls: set[tuple[str, str]] = field(default_factory=set)
     _shared: dict[object, asyncio.Future[Any]] = field(default_factory=dict)
 

@@ -22,6 +22,7 @@ _SAMPLE_LENGTH = 600
 _ANY = "<*>"
 # A word with a digit in it is a value, unless it is the line number of the logging statement.
 _VALUE = re.compile(r"(?<![\w#])[^\W\d]*+\d\w*+(?:[-.:+]\w*?\d\w*+)*+", re.ASCII)
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _PAYLOAD = re.compile(r"[:=] (?!<\*>)|[({]|=(?!<\*>)")
 _SOURCE_LINE = re.compile(r"[^\W\d]#\d+\b")
 _LEVEL = re.compile(
@@ -56,7 +57,7 @@ class RawLine(Protocol):
 
 def reads_as_error(message: str) -> bool:
     """Whether a line is a warning or worse: by the level it states, or else by its words."""
-    head = message[:_READ_LENGTH]
+    head = _COLOUR.sub("", message[:_READ_LENGTH])
     if _ERROR_FIELD.search(head):
         return True
     if level := _LEVEL.search(head):
@@ -115,7 +116,7 @@ def mine_patterns(lines: Iterable[RawLine], query: PatternQuery) -> LogPatterns:
 
 
 def _shape(message: str) -> str:
-    words = _VALUE.sub(_ANY, message[:_READ_LENGTH]).split()
+    words = _VALUE.sub(_ANY, _COLOUR.sub("", message[:_READ_LENGTH])).split()
     return " ".join(words[:_TEMPLATE_WORDS])
 
 

@@ -34,7 +34,7 @@ async def bad_feature_flag(scene: ServiceScene) -> None:
     elif await scene.view(release_closeness) > closeness + 0.03:
         rejected = f"{name} ran well with the flag {state} until its next release."
     origin = (await scene.view(degradation)).origin(component)
-    clarity = max(origin.slowness, origin.failing) if origin else 0.5
+    clarity = origin.clarity if origin else 0.5
     scene.propose(
         component,
         Cause.BAD_FEATURE_FLAG,

@@ -86,7 +86,7 @@ async def bad_release(scene: ServiceScene) -> None:
             scene.observe(component, EvidenceKind.CHANGE, claim, *change.sources, excerpt=excerpt)
         )
     origin = (await scene.view(degradation)).origin(component)
-    clarity = max(origin.slowness, origin.failing) if origin else 0.5
+    clarity = origin.clarity if origin else 0.5
     # The service ran well on this release until a flag was switched.
     superseded = await scene.view(flag_closeness) > closeness + 0.03
     scene.propose(

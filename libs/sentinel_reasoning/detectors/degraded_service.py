@@ -18,6 +18,7 @@ from ..signals.wording import label, listed, names, quantity
 _SUSPECTS = 5
 _CHARTED = 3
 _LEAST_SCORE = 0.25
+_ASIDE = 0.1
 
 
 def _strength(origin: Degraded) -> float:
@@ -33,6 +34,10 @@ def _slow_strength(slow: OperationSummary) -> float:
 async def rank_degraded_services(scene: Scene) -> None:
     view, spans = await scene.view(degradation), await scene.view(traces)
     shared = await scene.view(shared_network)
+    if view.concerned is not None:
+        scene.concerned = view.concerned | ({shared.component} if shared else set())
+        if not shared:
+            _set_aside(scene, view, view.concerned)
     origins = [origin for origin in view.origins() if origin.score >= _LEAST_SCORE][:_SUSPECTS]
     for origin in origins:
         weight = 0.5 if shared and origin.component in shared.slowed else 1.0
@@ -87,6 +92,23 @@ async def place_the_degradation(scene: ServiceScene) -> None:
         correction=f"Look inside {name}, and at whatever it uses that is not measured: the "
         "Evidence shows where the fault is, but not how it works.",
     )
+
+
+def _set_aside(scene: Scene, view: Degradation, concerned: set[str]) -> None:
+    """However loud, a fault that the alerted services do not depend on is another incident."""
+    others = [o for o in view.origins() if o.component not in concerned and o.clarity >= _ASIDE]
+    for other in sorted(others, key=lambda o: -o.clarity)[:_CHARTED]:
+        name = name_of(other.component)
+        scene.propose(
+            other.component,
+            Cause.SERVICE_DEGRADED,
+            f"{name} is unwell too: its {other.describe()}.",
+            basis=Basis.SIGNAL,
+            strength=0,
+            supporting=view.cite(scene, other.component),
+            rejected_because=f"It cannot account for the alert: no known call leads from "
+            f"{names(alerted(scene))} to {name}.",
+        )
 
 
 def _follow_callees(scene: ServiceScene, view: Degradation, degraded: Degraded) -> None:

@@ -12,6 +12,7 @@ from sentinel_contracts.tools.contract import ToolResult
 from ..scene import Scene, ServiceScene
 from .behaviour import departures
 from .degradation import degradation
+from .indicators import describe, indicators, own_harm
 from .reach import itself, on_service
 from .traces import traces
 from .wording import duration
@@ -98,13 +99,13 @@ async def trouble(scene: ServiceScene) -> Trouble | None:
     evidence += [spans.cite_slow(scene, slow)] if slow else []
     evidence += [departure.cite(scene) for departure in own]
     victims = view.victims(component)
-    if degraded:
-        shift = degraded.shifts[0]
+    if shift := degraded.shifts[0] if degraded else await scene.view(own_harm):
         slack = _CLOCK_SLACK + timedelta(seconds=shift.step)
         well_at = datetime.fromtimestamp(shift.series.times[0], scene.now.tzinfo)
-        return Trouble(
-            f"its {degraded.describe()}", degraded.onset, slack, well_at, evidence, victims
-        )
+        if not degraded:
+            evidence.insert(0, (await scene.view(indicators)).cite(scene, shift))
+        what = degraded.describe() if degraded else describe(shift)
+        return Trouble(f"its {what}", (degraded or shift).onset, slack, well_at, evidence, victims)
     if not evidence:
         return None
     onset = min([scene.since, *(departure.start for departure in own if departure.start)])

@@ -26,6 +26,7 @@ _SHARE_OF_PERCENTILE = 0.15
 _SHARE_OF_ERRORS = 0.3
 _OUT_OF_TIME = 0.15
 _OUT_OF_PATH = 0.4
+_CLEARLY_UNWELL = 0.5
 _NOT_IN_TRACES = 0.35
 _NOT_ITS_OWN_TIME = 0.4
 _ON_TIME_ONLY = 0.5
@@ -45,6 +46,10 @@ class Degraded:
     victim_of: list[str] = field(default_factory=list)
     score: float = 0.0
     """For an origin: how much of the whole trouble it accounts for, from 0 to 1."""
+
+    @property
+    def clarity(self) -> float:
+        return max(self.slowness, self.failing)
 
     @property
     def latency(self) -> Shift | None:
@@ -73,6 +78,8 @@ class Degradation:
     metrics: Metrics
     graph: Graph
     services: dict[str, Degraded]
+    concerned: set[str] | None
+    """When an alerted service is clearly unwell: the alerted ones and what they depend on."""
 
     def origins(self) -> list[Degraded]:
         origins = (each for each in self.services.values() if not each.victim_of)
@@ -105,7 +112,9 @@ async def degradation(scene: Scene) -> Degradation:
                 degraded.slowness *= _OUT_OF_PATH
                 degraded.failing *= _OUT_OF_PATH
             services[component] = degraded
-    view = Degradation(measured, calls, services)
+    unwell = any(d.clarity >= _CLEARLY_UNWELL for c, d in services.items() if c in named)
+    concerned = named | calls.below(*named) if unwell and calls.calls else None
+    view = Degradation(measured, calls, services, concerned)
     for degraded in services.values():
         degraded.victim_of = sorted(_culprits(view, degraded))
     if services and not view.origins():
@@ -177,12 +186,12 @@ def _culprits(view: Degradation, caller: Degraded) -> Iterator[str]:
         same = shifts.get(caller.latency.series.metric) if caller.latency else None
         return bool(caller.latency and same and same.rise >= caller.latency.rise / 2)
 
-    clearest = max(caller.slowness, caller.failing)
+    clearest = caller.clarity
     for component in view.graph.below(caller.component, through=unclear):
         callee = view.services.get(component)
         if callee is None or callee is caller:
             continue
-        if max(callee.slowness, callee.failing) < 0.25 * clearest:
+        if callee.clarity < 0.25 * clearest:
             continue
         ours, theirs = view.metrics.rate(caller.component), view.metrics.rate(component)
         fan = theirs / ours if ours and theirs else 1.0
@@ -231,7 +240,7 @@ def _felt(measured: Metrics, component: str, *, errors: bool) -> float:
 
 
 def _score(view: Degradation, spans: Traces, named: set[str]) -> None:
-    origins = view.origins()
+    origins = [o for o in view.origins() if view.concerned is None or o.component in view.concerned]
     for errors in (False, True):
         clarity = [origin.failing if errors else origin.slowness for origin in origins]
         # Trouble beyond what the alerted service feels is off its path, and earns nothing more.
