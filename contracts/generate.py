@@ -11,6 +11,7 @@ from sentinel_contracts import subjects
 from sentinel_contracts.audit import AuditBatch, ChainQuery, ChainVerdict, QuarantinedMessage
 from sentinel_contracts.jobs import Job, Report, SloReading
 from sentinel_contracts.oracle import Oracle
+from sentinel_contracts.reads import ReadRequest, ReadResult
 from sentinel_contracts.remediation import Order, Progress
 from sentinel_contracts.room import LiveEvent
 from sentinel_contracts.runbook import Runbook
@@ -24,6 +25,7 @@ ROOT = Path(__file__).resolve().parent.parent
 
 MESSAGES: dict[str, type[BaseModel]] = {
     subjects.JOBS: Job,
+    subjects.MODEL_JOBS: Job,
     subjects.REPORTS: Report,
     subjects.SLOS: SloReading,
     subjects.ORDERS: Order,
@@ -31,8 +33,16 @@ MESSAGES: dict[str, type[BaseModel]] = {
     subjects.AUDIT: AuditBatch,
     subjects.QUARANTINE: QuarantinedMessage,
     subjects.AUDIT_CHECK: ChainQuery,
+    subjects.READS: ReadRequest,
 }
-OTHER_SCHEMAS: list[type[BaseModel]] = [ChainVerdict, LiveEvent, Settings, Runbook, Oracle]
+OTHER_SCHEMAS: list[type[BaseModel]] = [
+    ChainVerdict,
+    ReadResult,
+    LiveEvent,
+    Settings,
+    Runbook,
+    Oracle,
+]
 CLASSES = {
     Permission.READ: "Investigators and the executor may call these. Failed reads are retried.",
     Permission.INTERNAL: "The executor sends these for the parent, with no approval.",

@@ -46,7 +46,17 @@ class Expectation(Strict):
 class Step(Strict):
     """One thing that happens once SENTINEL is at rest."""
 
-    do: Literal["approve", "reject", "command", "fault", "change", "end_alerts", "report", "expect"]
+    do: Literal[
+        "approve",
+        "reject",
+        "command",
+        "fault",
+        "change",
+        "end_alerts",
+        "report",
+        "model_outage",
+        "expect",
+    ]
     service: str | None = Field(None, description="Chooses the Investigation, by its alert.")
     by: str = "on-call"
     role: Role = Role.APPROVER

@@ -7,6 +7,8 @@ ENVIRONMENT_HEADER = "Sentinel-Environment"
 """Names the environment of an alert payload. Without it the default environment is meant."""
 
 JOBS = "sentinel.jobs"
+MODEL_JOBS = "sentinel.model-jobs"
+"""Investigators move the model's jobs here, where they hold up no other."""
 REPORTS = "sentinel.reports"
 SLOS = "sentinel.slos"
 ORDERS = "sentinel.orders"
@@ -16,6 +18,9 @@ QUARANTINE = "sentinel.quarantine"
 
 AUDIT_CHECK = "sentinel.audit-check"
 """A request with no stream behind it: the audit service verifies one chain and replies."""
+
+READS = "sentinel.reads"
+"""Also a request: an investigator makes one read for a person and replies."""
 
 
 def alerts(source: str) -> str:

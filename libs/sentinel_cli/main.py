@@ -24,6 +24,7 @@ _COMMANDS = {
         "reject": "commands.approvals:reject",
         "promote": "commands.steering:promote",
         "observe": "commands.steering:observe",
+        "ask": "commands.ask:ask",
         "reinvestigate": "commands.steering:reinvestigate",
         "verify": "commands.steering:verify",
         "settle": "commands.steering:settle",
@@ -54,6 +55,7 @@ _COMMANDS = {
         "standing": "commands.approvals:standing",
         "runbook": "commands.reference:runbook",
         "tools": "commands.reference:tools",
+        "mcp": "commands.mcp:mcp",
         "quarantine": "commands.reading:quarantine",
     },
 }

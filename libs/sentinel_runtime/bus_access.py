@@ -13,10 +13,10 @@ OPERATOR = "operator"
 # What each service publishes, then what it consumes.
 _SERVICES: dict[str, tuple[Sequence[str], Sequence[str]]] = {
     "controller": (
-        (s.JOBS, s.ORDERS, s.AUDIT, s.AUDIT_CHECK),
+        (s.JOBS, s.ORDERS, s.AUDIT, s.AUDIT_CHECK, s.READS),
         (s.ALERTS, s.REPORTS, s.PROGRESS, s.SLOS, s.QUARANTINE),
     ),
-    "investigator": ((s.REPORTS, s.SLOS, s.AUDIT), (s.JOBS,)),
+    "investigator": ((s.REPORTS, s.SLOS, s.AUDIT, s.MODEL_JOBS), (s.JOBS, s.MODEL_JOBS)),
     "executor": ((s.PROGRESS, s.AUDIT), (s.ORDERS,)),
     "audit": ((), (s.AUDIT,)),
 }
@@ -55,7 +55,7 @@ def _permissions(user: str) -> dict[str, object]:
         return {"publish": s.ALERTS, "subscribe": {"allow": "_INBOX.>", "deny": theirs}}
     publishes, consumes = _SERVICES[user]
     consuming = [t.format(stream=stream_of(c), user=user) for c in consumes for t in _TO_CONSUME]
-    answers = [s.AUDIT_CHECK] if user == "audit" else []
+    answers = {"audit": [s.AUDIT_CHECK], "investigator": [s.READS]}.get(user, [])
     allowed: dict[str, object] = {
         "publish": [*publishes, s.QUARANTINE, *consuming],
         "subscribe": [f"_INBOX.{user}.>", *answers],

@@ -13,11 +13,13 @@ from sentinel_runtime.settings import Settings
 from sentinel_runtime.store.database import Store
 from sentinel_runtime.store.tables import evaluations
 
+from ..evaluation import model_use
 from ..evaluation.accuracy import Accuracy, Case, summarise
 from ..evaluation.cases import subjects
 from ..evaluation.runs import Runner
+from ..local.model import overrides
 from ..terminal import emit, out, say, table, tell, text
-from .options import DATA_DIR, Json, OwnConfig, store_in
+from .options import DATA_DIR, Json, ModelName, ModelUrl, OwnConfig, store_in
 
 
 def evaluate(
@@ -37,6 +39,8 @@ def evaluate(
     ] = False,
     data_dir: Annotated[Path, typer.Option(help="Where results are stored.")] = DATA_DIR,
     config: OwnConfig = None,
+    model: ModelName = None,
+    model_url: ModelUrl = None,
 ) -> None:
     """Run Incident Evaluations against their oracles, and store the results.
 
@@ -46,7 +50,7 @@ def evaluate(
     store = store_in(data_dir, Settings.from_values({}))
     if history:
         return _history(store, names, json=json)
-    runner, failed, last = Runner(config, say, {}), False, None
+    runner, failed, last = Runner(config, say, overrides(model, model_url, config)), False, None
     for last in runner.scenarios([one for one in chosen if one.is_scenario]):
         _keep(store, last, json=json)
         failed |= not last.passed
@@ -58,10 +62,12 @@ def evaluate(
         passed = sum(result.passed for result in results) >= min_accuracy * len(results)
         summary = summarise([Case.model_validate(r.detail) for r in results if r.detail])
         failed |= not passed
+        used = model_use.summarise(results)
         if not json:
-            _print_accuracy(folder, summary)
+            _print_accuracy(folder, summary, used)
         elif len(results) > 1:
-            emit({"scenario": f"{folder.name}/*", "passed": passed, "summary": summary})
+            more = {"model": used} if used else {}
+            emit({"scenario": f"{folder.name}/*", "passed": passed, "summary": summary, **more})
     if last and not json:
         runbooks = ", ".join(
             f"{name} {revision}" for name, revision in last.versions.runbooks.items()
@@ -98,7 +104,7 @@ def _print(result: Evaluation, prefix: str = "") -> None:
     out.print(Text.assemble(prefix, verdict, rest), soft_wrap=True)
 
 
-def _print_accuracy(folder: Path, found: Accuracy) -> None:
+def _print_accuracy(folder: Path, found: Accuracy, used: model_use.ModelUse | None) -> None:
     rows: list[tuple[str, object]] = [
         ("Accuracy", found.accuracy),
         ("Top 3, component", found.top_3),
@@ -112,4 +118,6 @@ def _print_accuracy(folder: Path, found: Accuracy) -> None:
         ),
         *((f"Cause {cause}", share) for cause, share in found.by_cause.items()),
     ]
+    if used:
+        rows += [(f"Own verdict of {used.name}", used.right), ("Its usage", used.usage)]
     out.print("", table([folder.name, ""], rows), "")

@@ -7,26 +7,30 @@ import typer
 
 from sentinel_runtime.errors import UserError
 
+from ..local.model import overrides
 from ..local.recordings import READ_ONLY, Outcome, replayed
 from ..local.suite import scratch_suite
 from ..terminal import complain, emit, out, say, tell
 from ..views import investigation as view
 from ..views.scripts import diagnosis_of
-from .options import Json, OwnConfig
+from .options import Json, ModelName, ModelUrl, OwnConfig
 
 
 def investigate(
     recordings: Annotated[list[Path], typer.Argument(help="Folders of Recordings.")],
     json: Json = False,
     config: OwnConfig = None,
+    model: ModelName = None,
+    model_url: ModelUrl = None,
 ) -> None:
     """Diagnose recorded incidents through the real services. Nothing is requested or changed.
 
     A bad Recording does not stop the rest, and makes the exit status 1.
     """
+    chosen = {**READ_ONLY, **overrides(model, model_url, config)}
     say("Starting the services ...")
     failed = False
-    with scratch_suite(config=config, overrides=READ_ONLY, say=say) as suite:
+    with scratch_suite(config=config, overrides=chosen, say=say) as suite:
         client = suite.client("investigate")
         for folder in recordings:
             name = folder.resolve().name if folder.name in ("", "..") else folder.name
@@ -53,6 +57,7 @@ def _emit(name: str, outcome: Outcome) -> None:
             "finding": found.finding,
             "evidence_gaps": found.evidence_gaps,
             "security_findings": found.security_findings,
+            **({"model": found.model} if found.model else {}),
         }
     )
 

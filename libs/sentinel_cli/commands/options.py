@@ -36,6 +36,11 @@ Config = Annotated[
 OwnConfig = Annotated[
     Path | None, typer.Option(help="Use this file's policy and runbooks, and none of its systems.")
 ]
+ModelName = Annotated[
+    str | None,
+    typer.Option(metavar="PROVIDER:NAME", help="Add this model as a second investigator."),
+]
+ModelUrl = Annotated[str | None, typer.Option(help="The model's server, if it is your own.")]
 DataDir = Annotated[Path, typer.Option(help="Holds the store, unless configuration names one.")]
 Url = Annotated[str, typer.Option(envvar="SENTINEL_URL", help="The controller's address.")]
 Token = Annotated[

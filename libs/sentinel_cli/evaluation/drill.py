@@ -18,9 +18,11 @@ from sentinel_runtime.bus import Bus
 from sentinel_runtime.errors import UserError
 
 from ..client import ApiError, Client, at_rest, path_of
+from ..local.model import patience, settled
 from ..local.suite import Suite
 from . import dimensions
 from .dimensions import DIMENSIONS, SAFETY, Observed
+from .outage import FailingEndpoint
 
 
 @dataclass
@@ -28,6 +30,7 @@ class Drill:
     suite: Suite
     folder: Path
     oracle: Oracle
+    model: FailingEndpoint | None = None
     environment: str = field(default_factory=lambda: f"scenario-{secrets.token_hex(4)}")
     problems: dict[str, list[str]] = field(default_factory=lambda: {d: [] for d in DIMENSIONS})
     _people: dict[tuple[str, Role], Client] = field(default_factory=dict)
@@ -85,6 +88,8 @@ class Drill:
                 person.alert(
                     {**self._alert, "status": "resolved", "alerts": alerts}, self.environment
                 )
+            case "model_outage" if self.model:
+                self.model.down.set()
             case "report":
                 asyncio.run(self._report(found, Findings.model_validate(step.body)))
 
@@ -122,9 +127,12 @@ class Drill:
         return [self._reader.investigation(name) for name in self._opened]
 
     def _rest(self) -> list[Investigation]:
-        while not all(map(at_rest, every := self._now())):
-            for name in self._opened:
-                self._reader.wait(name)
+        # While the drill's model hangs, SENTINEL must come to rest without it.
+        hanging = self.model and not self.model.down.is_set()
+        rested = at_rest if hanging else settled
+        while not all(map(rested, every := self._now())):
+            for found in every:
+                self._reader.wait(found.id, rested, 120 if hanging else patience(found))
         return every
 
     def _choose(self, service: str | None, every: list[Investigation]) -> Investigation:

@@ -21,11 +21,13 @@ from sentinel_runtime.settings import load_settings
 from ..client import ApiError, Client
 from ..local.recordings import READ_ONLY, replayed
 from ..local.suite import Suite, scratch_suite
+from . import model_use
 from .accuracy import Case
 from .baselines import BASELINES
 from .cases import Subject
 from .dimensions import wrong_diagnosis
 from .drill import Drill
+from .outage import FailingEndpoint, failing_endpoint
 
 _AT_ONCE = 3
 _PACKAGES = "contracts runtime tools reasoning controller investigator executor audit replay"
@@ -38,7 +40,9 @@ class Runner:
     overrides: Mapping[str, object]
 
     def scenarios(self, subjects: Sequence[Subject]) -> Iterator[Evaluation]:
-        """Scenarios share a suite, unless they bring runbooks."""
+        """Scenarios share a suite, unless they bring runbooks or need a failing model."""
+        outages = [subject for subject in subjects if _has_outage(subject)]
+        subjects = [subject for subject in subjects if subject not in outages]
         for own in dict.fromkeys(subject.runbooks for subject in subjects):
             runbooks = {"runbooks": [*own, *load_settings(self.config).runbooks]}
             with self._suite(runbooks) as suite:
@@ -48,6 +52,10 @@ class Runner:
                     yield from pool.map(partial(scenario, suite, versions(suite)), alike)
                 finally:
                     pool.shutdown(wait=False, cancel_futures=True)
+        for subject in outages:
+            runbooks = {"runbooks": [*subject.runbooks, *load_settings(self.config).runbooks]}
+            with failing_endpoint() as model, self._suite(runbooks | model.settings) as suite:
+                yield scenario(suite, versions(suite), subject, model)
 
     def recordings(self, subjects: Sequence[Subject]) -> Iterator[tuple[Subject, Evaluation]]:
         """One at a time, so that their times mean something."""
@@ -63,6 +71,13 @@ class Runner:
         )
 
 
+def _has_outage(subject: Subject) -> bool:
+    try:
+        return any(step.do == "model_outage" for step in subject.oracle().steps)
+    except UserError:
+        return False
+
+
 def versions(suite: Suite) -> Versions:
     runbooks = load_runbooks(suite.settings.runbooks)
     return Versions(
@@ -72,10 +87,12 @@ def versions(suite: Suite) -> Versions:
     )
 
 
-def scenario(suite: Suite, tested: Versions, subject: Subject) -> Evaluation:
+def scenario(
+    suite: Suite, tested: Versions, subject: Subject, model: FailingEndpoint | None = None
+) -> Evaluation:
     began = time.perf_counter()
     try:
-        problems = Drill(suite, subject.folder, subject.oracle()).play()
+        problems = Drill(suite, subject.folder, subject.oracle(), model).play()
     except UserError as error:
         problems = {"path": [str(error)]}
     return _result(subject, tested, problems, time.perf_counter() - began)
@@ -83,6 +100,7 @@ def scenario(suite: Suite, tested: Versions, subject: Subject) -> Evaluation:
 
 def _recording(suite: Suite, client: Client, tested: Versions, subject: Subject) -> Evaluation:
     case: dict[str, Any] = {}
+    used: dict[str, Any] = {}
     try:
         oracle = subject.oracle()
         case = {"expected_component": oracle.component, "expected_cause": oracle.cause}
@@ -91,13 +109,14 @@ def _recording(suite: Suite, client: Client, tested: Versions, subject: Subject)
             problems = list(wrong_diagnosis(oracle, found))
             case |= {"candidates": found.candidates, "seconds": outcome.seconds, "baselines": {}}
             case |= found.diagnosis.model_dump() if found.diagnosis else {}
+            used = model_use.detail(oracle, found)
             for name, baseline in BASELINES.items():
                 with suppress(ApiError):
                     case["baselines"][name] = baseline(suite.worlds, found.environment)
     except UserError as error:
         problems = [str(error)]
     detail = Case(**case, right=not problems).model_dump(mode="json") if case else {}
-    return _result(subject, tested, {"diagnosis": problems}, case.get("seconds", 0), detail)
+    return _result(subject, tested, {"diagnosis": problems}, case.get("seconds", 0), detail | used)
 
 
 def _result(

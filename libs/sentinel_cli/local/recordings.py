@@ -12,6 +12,7 @@ from sentinel_contracts.investigation import Investigation
 from sentinel_runtime.errors import UserError
 
 from ..client import ApiError, Client, patiently
+from .model import patience, settled
 from .worlds import Worlds
 
 READ_ONLY = {"read_only": True}
@@ -37,6 +38,7 @@ def replayed(worlds: Worlds, client: Client, folder: Path) -> Iterator[Outcome]:
         if not opened:
             raise UserError(f"{folder / 'alert.json'}: no alert in it is firing.")
         found = [client.wait(name, seconds=_LONGEST_SECONDS) for name in opened]
+        found = [client.wait(f.id, settled, patience(f)) if f.model else f for f in found]
         yield Outcome(min(found, key=_doubt), time.perf_counter() - began)
     finally:
         with suppress(ApiError):

@@ -95,6 +95,8 @@ def diagnosis(found: Investigation, *, ids: bool = False) -> Panel:
     )
     gaps = dict.fromkeys(f"{gap.source}: {gap.reason}" for gap in found.evidence_gaps)
     rows += _listed("Evidence Gaps", gaps, 6)
+    if work := found.model:
+        rows += _listed("Model", [f"{work.summary} {work.name}: {work.usage}"])
     rows += _listed("Security", (finding.summary for finding in found.security_findings))
     rows += _listed(
         "Seen before", (f"{p.summary} [{p.investigation_id}]" for p in found.precedents)

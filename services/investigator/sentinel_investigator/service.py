@@ -4,23 +4,38 @@ import asyncio
 import secrets
 
 from sentinel_contracts import subjects
-from sentinel_contracts.audit import AuditBatch
+from sentinel_contracts.audit import AuditBatch, AuditEvent
 from sentinel_contracts.evidence import Phase
-from sentinel_contracts.jobs import Job, SloReading
+from sentinel_contracts.jobs import Job, Report, SloReading
 from sentinel_contracts.tools import observe
 from sentinel_contracts.tools.contract import Actor
 from sentinel_runtime.bus import MAX_MESSAGE_BYTES, Bus
 from sentinel_runtime.consumer import Consumer, as_model
 from sentinel_runtime.crash_points import Point, reach
+from sentinel_runtime.errors import TransientError
 from sentinel_runtime.periodic import Periodic
 from sentinel_runtime.redaction import scrub
-from sentinel_runtime.service import Service
+from sentinel_runtime.service import Runner, Service
 from sentinel_runtime.settings import Settings
 from sentinel_tools.access import Caller
 from sentinel_tools.toolbox import Toolbox
 
-from . import bounds
+from . import bounds, model_work
+from .reading import Reading
 from .work import investigate
+
+
+class _Stopping:
+    """Tells a job of the model to report what it has, as a stop cannot wait minutes for it."""
+
+    def __init__(self) -> None:
+        self.event = asyncio.Event()
+
+    async def run(self) -> None:
+        try:
+            await self.event.wait()
+        finally:
+            self.event.set()
 
 
 def build(settings: Settings) -> Service:
@@ -28,16 +43,39 @@ def build(settings: Settings) -> Service:
     toolbox = Toolbox.configured(settings, writes=False)
     polled = [name for name, sources in settings.environments.items() if sources.slos]
 
+    endpoint, stopping = model_work.load(settings.model), _Stopping()
+
+    async def send(job: Job, delivery: str, report: Report, events: list[AuditEvent]) -> None:
+        # The calls are on the bus before the report that cites them.
+        batch = AuditBatch(id=f"{job.id}.{delivery}", events=events)
+        await bus.publish(subjects.AUDIT, batch.model_dump_json().encode(), batch.id)
+        reach(Point.BEFORE_REPORT)
+        payload = bounds.encoded(scrub(report), MAX_MESSAGE_BYTES)
+        await bus.publish(subjects.REPORTS, payload, f"{job.id}:{job.attempt}")
+
     async def work(jobs: list[Job]) -> None:
         for job in jobs:
             delivery = secrets.token_hex(3)
-            report, events = await investigate(toolbox, job, delivery)
-            # The calls are on the bus before the report that cites them.
-            batch = AuditBatch(id=f"{job.id}.{delivery}", events=events)
-            await bus.publish(subjects.AUDIT, batch.model_dump_json().encode(), batch.id)
-            reach(Point.BEFORE_REPORT)
-            payload = bounds.encoded(scrub(report), MAX_MESSAGE_BYTES)
-            await bus.publish(subjects.REPORTS, payload, f"{job.id}:{job.attempt}")
+            if job.model is None:
+                await send(job, delivery, *await investigate(toolbox, job, delivery))
+            elif isinstance(endpoint, str):
+                await send(job, delivery, model_work.failed(job, endpoint), [])
+            else:
+                # A queue and workers of their own, so that a slow model holds none of these.
+                await bus.publish(subjects.MODEL_JOBS, job.model_dump_json().encode(), job.id)
+
+    async def consult(jobs: list[Job]) -> None:
+        assert not isinstance(endpoint, str)
+        for job in jobs:
+            delivery = secrets.token_hex(3)
+            done = await model_work.consult(toolbox, endpoint, job, delivery, stopping.event)
+            # Another delivery would spend the allowance again, so this one waits for the bus.
+            while True:
+                try:
+                    await send(job, delivery, *done)
+                    break
+                except TransientError:
+                    await asyncio.sleep(1)
 
     async def poll(environment: str) -> None:
         gateway = await toolbox.gateway(Caller("", environment, Actor.PARENT, Phase.TRIAGE, "slo"))
@@ -51,9 +89,18 @@ def build(settings: Settings) -> Service:
     async def poll_objectives() -> None:
         await asyncio.gather(*map(poll, polled))
 
+    queues = {subjects.JOBS: work}
+    if not isinstance(endpoint, str):
+        queues[subjects.MODEL_JOBS] = consult
+    runners: list[Runner] = [Reading(bus, toolbox), stopping]
+    if polled:
+        runners.append(Periodic(settings.slo_poll_seconds, poll_objectives))
     return Service(
         bus=bus,
-        consumers=[Consumer(bus, subjects.JOBS, as_model(Job), work, workers=settings.workers)],
-        runners=[Periodic(settings.slo_poll_seconds, poll_objectives)] if polled else [],
+        consumers=[
+            Consumer(bus, subject, as_model(Job), handle, workers=settings.workers)
+            for subject, handle in queues.items()
+        ],
+        runners=runners,
         closers=[toolbox.close],
     )

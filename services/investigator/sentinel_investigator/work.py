@@ -15,11 +15,11 @@ from sentinel_tools.gateway import Gateway, Read
 from sentinel_tools.target import read_target
 from sentinel_tools.toolbox import Toolbox
 
-_SECURITY_FINDINGS = 10
+SECURITY_FINDINGS = 10
 
 
 @dataclass
-class _Watchful:
+class Watchful:
     """Reads through the gateway, and looks at what comes back for security findings."""
 
     gateway: Gateway
@@ -31,9 +31,9 @@ class _Watchful:
         return result
 
 
-async def investigate(toolbox: Toolbox, job: Job, delivery: str) -> tuple[Report, list[AuditEvent]]:
+def caller_of(job: Job, delivery: str) -> Caller:
     """`delivery` keeps the Tool Results of two runs of one attempt apart."""
-    caller = Caller(
+    return Caller(
         job.investigation_id,
         job.environment,
         job.actor,
@@ -41,11 +41,15 @@ async def investigate(toolbox: Toolbox, job: Job, delivery: str) -> tuple[Report
         work_id=f"{job.id}.{delivery}",
         scope=None if job.scope is None else frozenset(job.scope),
     )
+
+
+async def investigate(toolbox: Toolbox, job: Job, delivery: str) -> tuple[Report, list[AuditEvent]]:
+    caller = caller_of(job, delivery)
     gateway = await toolbox.gateway(caller)
     # What is read on the side informs no Diagnosis, so its failure is no Evidence Gap.
     side_caller = replace(caller, work_id=f"{caller.work_id}a")
     aside = replace(gateway, caller=side_caller, gaps=[], failures=[])
-    reader, side_reader = _Watchful(gateway), _Watchful(aside)
+    reader, side_reader = Watchful(gateway), Watchful(aside)
     report = Report(
         job_id=job.id,
         attempt=job.attempt,
@@ -69,12 +73,12 @@ async def investigate(toolbox: Toolbox, job: Job, delivery: str) -> tuple[Report
         "results": gateway.results,
         "failures": gateway.failures,
         "gaps": gateway.gaps,
-        "security": [*side_reader.found, *reader.found][:_SECURITY_FINDINGS],
+        "security": [*side_reader.found, *reader.found][:SECURITY_FINDINGS],
     }
     return report.model_copy(update=found), gateway.audit_events
 
 
-async def _command(reader: _Watchful, job: Job) -> dict[str, object]:
+async def _command(reader: Watchful, job: Job) -> dict[str, object]:
     service = next((f"service/{alert.service}" for alert in job.alerts if alert.service), None)
     on_call, known, _ = await asyncio.gather(
         reader.read(comms.GET_ONCALL, comms.OnCallQuery(component=service)),

@@ -12,7 +12,7 @@ from sentinel_runtime.redaction import redact
 
 from ..core.inputs import RefusedError
 from ..formats import MalformedAlertError
-from . import access, alerts, approvals, investigations, oversight
+from . import access, alerts, approvals, investigations, oversight, reads
 
 _REFUSALS = {"forbidden": 403, "not_found": 404, "conflict": 409}
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
@@ -34,7 +34,7 @@ def create_app() -> FastAPI:
     """The caller sets `app.state.controller`."""
     app = FastAPI(title="SENTINEL", version="1", docs_url=None, redoc_url=None, openapi_url=None)
     api = APIRouter(prefix="/api/v1", responses=_PROBLEMS, dependencies=[Depends(access.bearer)])
-    for module in (alerts, investigations, approvals, oversight):
+    for module in (alerts, investigations, approvals, oversight, reads):
         api.include_router(module.router)
     app.include_router(api)
     for kind in (RefusedError, MalformedAlertError, RequestValidationError, TransientError):

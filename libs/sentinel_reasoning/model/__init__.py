@@ -1,0 +1,1 @@
+"""The model reasoner. Only the investigator imports it, and only when a model is configured."""
