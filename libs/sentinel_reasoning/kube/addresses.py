@@ -1,8 +1,10 @@
 """The network addresses in a pod's environment, and the Services that they lead to."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from sentinel_contracts.tools import infra
 from sentinel_contracts.tools import kubernetes as k8s
@@ -17,6 +19,7 @@ _ADDRESS = re.compile(
 )
 _GENERIC = {"addr", "address", "host", "hostname", "url", "uri", "endpoint", "service", "svc"}
 _SQL_OR_DOCUMENT = re.compile(r"mysql|mariadb|percona|postgres|mongo|mssql|cockroach|oracle|tidb")
+_MOST_NAMESAKES = 8
 _DATABASE_PORTS = {1433, 1521, 3306, 5432, 26257, 27017}
 
 
@@ -43,6 +46,20 @@ class Directory:
         self.components = {route.component for route in routes}
         self._by_ip = {route.service.spec.cluster_ip: route for route in routes}
         self._suffix = re.compile(rf"\.{re.escape(namespace)}(?:\.svc(?:\.[\w.-]+)?)?\.?$")
+
+    @cached_property
+    def _by_word(self) -> dict[str, list[infra.ServiceRoute]]:
+        index = defaultdict(list)
+        for name, route in self.routes.items():
+            whole = "".join(word for word in words(name) if word not in _GENERIC)
+            for word in {*words(name), whole, re.sub(r"(?:service|svc)$", "", whole)}:
+                index[word].append(route)
+        return index
+
+    def namesake(self, address: Address) -> list[infra.ServiceRoute]:
+        """The Services that the variable is named after, unless the name fits too many."""
+        found = self._by_word.get("".join(address.subject), [])
+        return found if len(found) <= _MOST_NAMESAKES else []
 
     def resolve(self, host: str) -> infra.ServiceRoute | None:
         name = self._suffix.sub("", host.lower())

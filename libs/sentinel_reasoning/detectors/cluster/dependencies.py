@@ -134,8 +134,8 @@ def _defects(
         missing = [c for c in sorted(callees) if c not in reached]
         left = [route for c in missing if (route := directory.routes.get(name_of(c)))]
     else:
-        local = any(address.host and directory.is_local(address.host) for address in stray)
-        left = [r for r in directory.routes.values() if r.component not in reached] if local else []
+        local = (address for address in stray if address.host and directory.is_local(address.host))
+        left = [r for a in local for r in directory.namesake(a) if r.component not in reached]
 
     suspects = []
     for address, route in leads.items():
