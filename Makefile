@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: demo demo-live test lint generate lock
+.PHONY: demo demo-live test lint generate lock guards chaos bench
 
 demo: $(READY)
 	@$(BIN)/sentinel demo $(ARGS)
@@ -39,3 +39,9 @@ $(READY): requirements.lock pyproject.toml | $(BIN)/uv
 	@$(BIN)/uv pip install --quiet --python $(BIN)/python --require-hashes -r requirements.lock
 	@$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --no-build-isolation -e .
 	@touch $@
+
+guards: $(READY)
+	$(BIN)/python -m tests.safety.remove_guards
+
+chaos: $(READY)
+	$(BIN)/python -m tests.chaos.run $(ARGS)

@@ -7,6 +7,7 @@ import pytest
 
 from sentinel_cli.local.suite import scratch_suite
 from tests.support import servers
+from tests.support.rig import Rig
 
 STORES = ["sqlite", "postgresql"]
 
@@ -65,3 +66,18 @@ def suite(request, _suites):
 def one_suite(_suites):
     """As `suite`, for a test that does not depend on the store."""
     return _suites("sqlite")
+
+
+@pytest.fixture
+def rig(store_url, monkeypatch):
+    made = Rig(store_url, monkeypatch)
+    yield made
+    made.store.engine.dispose()
+
+
+@pytest.fixture
+def one_rig(tmp_path, monkeypatch):
+    """As `rig`, for a test that does not depend on the store."""
+    made = Rig(f"sqlite:///{tmp_path}/sentinel.db", monkeypatch)
+    yield made
+    made.store.engine.dispose()

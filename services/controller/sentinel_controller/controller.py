@@ -136,7 +136,7 @@ class Controller:
         rows = tables.investigations
         going = [activity for activity in Activity if activity is not Activity.ENDED]
         counted = select(rows.c.activity, func.count()).where(rows.c.activity.in_(going))
-        counts = dict(connection.execute(counted.group_by(rows.c.activity)).tuples().all())
+        counts = dict(connection.execute(counted.group_by(rows.c.activity)).all())
         for activity in going:
             metrics.ACTIVE.labels(activity).set(counts.get(activity, 0))
         overdue = select(rows.c.id).where(rows.c.wake_at <= clock.now()).order_by(rows.c.wake_at)

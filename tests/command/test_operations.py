@@ -1,0 +1,75 @@
+"""What happens around a Remediation: cancellation, failure and outcomes that stay unknown."""
+
+from sentinel_contracts import api
+
+ROLLBACK = "infra.rollback_deployment"
+
+
+async def test_cancelling_stops_what_was_not_sent(rig):
+    await rig.answer(await rig.begin())
+    await rig.ask(api.Cancel(reason="a planned test"))
+    state = await rig.settle()
+    assert ([op.result for op in state.operations], rig.writes()) == (["refused"], [])
+    assert state.status != "resolved"
+
+
+async def test_cancelling_still_reconciles_what_was_sent(rig):
+    request = await rig.begin()
+    rig.fault(tool=ROLLBACK, kind="ack_lost", count=1)
+    rig.fault(tool="infra.get_operation", kind="denied", count=1)
+    await rig.answer(request)
+    await rig.execute()
+    await rig.ask(api.Cancel(reason="taking over by hand"))
+    assert rig.state().operations[0].state == "OUTCOME_UNKNOWN"
+    rig.wait(5)
+    state = await rig.settle()
+    assert ([op.result for op in state.operations], len(rig.writes())) == (["executed"], 1)
+
+
+async def test_a_person_settles_what_the_target_cannot_tell(rig):
+    request = await rig.begin()
+    rig.fault(tool=ROLLBACK, kind="ack_lost", count=1)
+    rig.fault(tool="infra.get_operation", kind="denied")
+    await rig.answer(request)
+    for _ in range(7):
+        state = await rig.settle()
+        rig.wait(60)
+    assert (state.activity, len(rig.writes("comms.page_oncall"))) == ("needs_person", 1)
+    await rig.ask(api.Settle(operation_id=request.operation_id, result="executed", reason="seen"))
+    assert ((await rig.settle()).status, len(rig.writes())) == ("resolved", 1)
+
+
+async def test_a_rollback_made_by_hand_is_skipped_and_still_verified(one_rig):
+    await one_rig.answer(await one_rig.begin())
+    one_rig.change(kind="deploy", component="service/payment-service", version="v2.3.1")
+    state = await one_rig.settle()
+    assert (state.operations[0].result, state.status, one_rig.writes()) == (
+        "skipped",
+        "resolved",
+        [],
+    )
+
+
+async def test_a_failed_write_is_not_tried_again_unasked(one_rig):
+    request = await one_rig.begin()
+    one_rig.fault(tool=ROLLBACK, kind="unavailable", count=1)
+    await one_rig.answer(request)
+    state = await one_rig.settle()
+    assert (state.operations[0].result, state.pending, len(one_rig.writes())) == ("failed", [], 1)
+    assert "failed" in state.next_step
+
+
+async def test_a_release_made_during_the_incident_is_not_rolled_back_to_the_fault(one_rig):
+    await one_rig.answer(await one_rig.begin())
+    one_rig.change(kind="deploy", component="service/payment-service", version="v2.3.3")
+    state = await one_rig.settle()
+    assert (state.operations[0].result, state.pending, one_rig.writes()) == ("refused", [], [])
+
+
+async def test_a_fix_by_hand_is_verified_when_the_alert_ends(one_rig):
+    request = await one_rig.begin()
+    one_rig.change(kind="fix")
+    ended = [alert.model_copy(update={"firing": False}) for alert in one_rig.alerts]
+    await one_rig.controller.take_alerts(ended)
+    state = await one_rig.settle()
+    assert (state.status, state.request(request.id).state) == ("resolved", "stale")

@@ -1,0 +1,111 @@
+"""`make guards`: removes each guard from a copy of the source, and expects its rule's test to fail."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+
+CONTRACTS = "contracts/sentinel_contracts"
+CONTROLLER = "services/controller/sentinel_controller"
+EXECUTOR = "services/executor/sentinel_executor"
+AUDIT = "services/audit/sentinel_audit"
+STORE = "libs/sentinel_runtime/store"
+ACCESS = "libs/sentinel_tools/access.py"
+RECHECKS = """same_action enough_approvers approvers_hold_the_role approvers_are_authorized unexpired
+snapshot_holds promoted still_wanted same_revision preconditions_hold"""
+
+# The rule, the file, the guard, and what stands in its place.
+GUARDS = [
+    (1, f"{CONTRACTS}/investigation.py", "sorted(found.contradicting) if found else []", "[]"),
+    (
+        1,
+        f"{CONTRACTS}/investigation.py",
+        "sorted(found.supporting) if found else []",
+        "[e.id for e in self.evidence]",
+    ),
+    (2, f"{CONTROLLER}/core/jobs.py", " or not 1 <= report.attempt <= job.attempt", ""),
+    (
+        2,
+        f"{CONTROLLER}/core/approvals.py",
+        "not given.caller.role.includes(Role.APPROVER)",
+        "False",
+    ),
+    (2, f"{EXECUTOR}/operations.py", "return checks.lacks_authority(claim)", "return None"),
+    *((3, f"{EXECUTOR}/checks.py", f"    _{name},\n", "") for name in RECHECKS.split()),
+    (
+        4,
+        f"{EXECUTOR}/operations.py",
+        '{"operation_id": operation.id,',
+        '{"expected_revision": "v9", "operation_id": operation.id,',
+    ),
+    (5, f"{EXECUTOR}/outcomes.py", "error.failure.ambiguous or ", ""),
+    (5, f"{EXECUTOR}/outcomes.py", "status.idempotent and refusal", "refusal"),
+    (6, f"{EXECUTOR}/operations.py", ', "attempt": operation.attempt}', "}"),
+    (6, f"{EXECUTOR}/operations.py", "Operation.model_validate_json(body) != seen", "False"),
+    (7, f"{EXECUTOR}/operations.py", "_held_by_another(connection, operation) or ", ""),
+    (7, f"{STORE}/operations.py", "live=in_flight or measuring", "live=measuring"),
+    (8, f"{CONTROLLER}/core/approvals.py", "asked.state is not RequestState.PENDING:", "False:"),
+    (8, f"{CONTROLLER}/core/roles.py", "state.command_epoch += 1", "pass"),
+    (9, f"{CONTRACTS}/alerts.py", "self.fingerprint, self.started_at", "self.fingerprint"),
+    (9, f"{CONTROLLER}/intake.py", "        if episode:\n", "        if False:\n"),
+    (9, f"{CONTROLLER}/batch.py", "self.room(state.severity) > 0", "True"),
+    (10, f"{CONTROLLER}/persist.py", 'f"{job.id}:{job.attempt}"', "job.id"),
+    (10, f"{STORE}/outbox.py", " if error is None]", "]"),
+    (10, f"{AUDIT}/sink.py", " if event.id not in chained", ""),
+    (11, f"{CONTROLLER}/core/decide.py", "approvals.lapse(turn)", "pass"),
+    (12, f"{CONTROLLER}/core/jobs.py", "job.state is JobState.REPORTED:", "False:"),
+    (12, f"{CONTROLLER}/core/phases.py", "findings.note_gaps(turn)", "pass"),
+    (12, f"{CONTROLLER}/core/turn.py", "supersedes=earlier, ", ""),
+    (13, f"{AUDIT}/chain.py", "(head.length, head.mac) != (length, previous)", "False"),
+    (13, f"{AUDIT}/chain.py", "return head_problem(keys, head)", "return None"),
+    (
+        13,
+        f"{AUDIT}/chain.py",
+        "keys.sign('value', value)",
+        "hashlib.sha256(json.dumps(value).encode()).hexdigest()",
+    ),
+    (14, f"{EXECUTOR}/recovery.py", "not holds(value) or ", ""),
+    (14, f"{EXECUTOR}/recovery.py", " or since - time > recovery.max_gap_seconds", ""),
+    (14, f"{EXECUTOR}/recovery.py", "lambda rate: rate > 0", "lambda rate: True"),
+    (14, f"{EXECUTOR}/recovery.py", "healthy >= recovery.period_seconds", "healthy > 0"),
+    (15, ACCESS, " or _scope_denial(caller, contract, arguments)", ""),
+    (15, ACCESS, "caller.phase not in contract.phases", "False"),
+    (15, ACCESS, "caller.actor is not Actor.EXECUTOR", "False"),
+    (15, ACCESS, "caller.approved_tool != contract.name", "False"),
+    (15, f"{CONTROLLER}/core/findings.py", " and recorded.issuperset(e.citations)", ""),
+]
+
+
+def run_test(copy, rule):
+    packages = [copy / "contracts", copy / "libs", *(copy / "services").iterdir()]
+    variables = {"PYTHONPATH": os.pathsep.join(map(str, packages)), "PYTHONDONTWRITEBYTECODE": "1"}
+    selection = ["-k", f"rule_{rule} and not postgresql"]
+    command = [sys.executable, "-m", "pytest", "-xq", "tests/safety/test_rules.py", *selection]
+    return subprocess.run(command, cwd=copy, env=os.environ | variables, capture_output=True)
+
+
+def main():
+    survivors = 0
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder) / "copy"
+        shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*"))
+        if run_test(copy, "").returncode:
+            sys.exit("The tests fail with every guard in place.")
+        for rule, name, guard, instead in GUARDS:
+            source = (copy / name).read_text()
+            (copy / name).write_text(source.replace(guard, instead))
+            caught = run_test(copy, f"{rule:02}").returncode == 1
+            (copy / name).write_text(source)
+            survivors += not caught
+            verdict = "caught" if caught else "NOT CAUGHT"
+            print(f"rule {rule:2} {verdict}: {Path(name).name}: {guard.strip()}", flush=True)
+    print(f"{len(GUARDS) - survivors} of {len(GUARDS)} removals were caught.")
+    sys.exit(bool(survivors))
+
+
+if __name__ == "__main__":
+    main()

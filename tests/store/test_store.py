@@ -1,0 +1,46 @@
+import asyncio
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import func, select, text
+
+from sentinel_runtime.errors import UserError
+from sentinel_runtime.settings import StoreSettings
+from sentinel_runtime.store import tables
+from sentinel_runtime.store.migrate import open_store
+
+
+def test_the_migrations_give_the_schema_that_the_code_expects(rig):
+    def differences(connection):
+        return compare_metadata(MigrationContext.configure(connection), tables.metadata)
+
+    assert rig.store.read_now(differences) == []
+
+
+def test_a_database_from_a_newer_release_is_left_alone(rig, store_url):
+    rig.sql(text("UPDATE alembic_version SET version_num = '9999'"))
+    with pytest.raises(UserError, match="A newer release"):
+        open_store(StoreSettings(url=store_url))
+
+
+async def test_racing_deliveries_agree_on_one_investigation_a_service(rig):
+    rig.load()
+    alerts = [
+        rig.alerts[0].model_copy(update={"fingerprint": f"f{n}", "service": f"s{n % 3}"})
+        for n in range(12)
+    ]
+    deliveries = [alerts[start:] + alerts[:start] for start in range(0, 12, 2)]
+    tallies = await asyncio.gather(*map(rig.controller.take_alerts, deliveries))
+    assert sum(tally.new for tally in tallies) == 12
+    assert [rig.state(name).alert_count for name in tallies[0].investigations] == [4, 4, 4]
+    assert (
+        rig.store.read_now(lambda c: c.scalar(select(func.count(tables.investigations.c.id)))) == 3
+    )
+
+
+async def test_an_end_that_overtakes_its_alert_opens_nothing(rig):
+    rig.load()
+    await rig.controller.take_alerts([rig.alerts[0].model_copy(update={"firing": False})])
+    late = await rig.controller.take_alerts(rig.alerts)
+    assert (late.duplicates, late.investigations) == (1, {})
