@@ -45,3 +45,6 @@ guards: $(READY)
 
 chaos: $(READY)
 	$(BIN)/python -m tests.chaos.run $(ARGS)
+
+bench: $(READY)
+	@$(BIN)/python -m benchmarks.speed $(ARGS)

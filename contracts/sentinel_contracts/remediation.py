@@ -8,6 +8,7 @@ from typing import Literal, Self
 from pydantic import Field, JsonValue, model_validator
 
 from .base import Component, Environment, Model, Strict, Time
+from .evidence import Series
 
 Fact = bool | int | float | str
 
@@ -232,6 +233,7 @@ class Verification(Model):
     checked_at: Time | None = None
     restarts: int = Field(0, description="Times that the period began again.")
     latest: dict[str, float] = {}
+    series: list[Series] = Field([], description="The indicators since it started, thinned.")
     citations: list[str] = []
 
 

@@ -21,7 +21,7 @@ from sentinel_contracts.tools.contract import (
     ToolInput,
     ToolResult,
 )
-from sentinel_runtime import clock
+from sentinel_runtime import clock, tracing
 from sentinel_runtime.redaction import redact, scrub
 
 from .access import Caller, denial, named_components, phase_tool_set
@@ -144,7 +144,8 @@ class Gateway:
             async with asyncio.timeout(contract.timeout_seconds):
                 key = f"{environment}:{contract.name}"
                 await self.limiter.admit(key, contract.calls_per_second)
-                return scrub(await self.backend.call(environment, contract, arguments))
+                with tracing.span(contract.name):
+                    return scrub(await self.backend.call(environment, contract, arguments))
         except TimeoutError:
             outcome = Failure.TIMEOUT
             reason = f"no answer in {contract.timeout_seconds:g} s"

@@ -1,4 +1,4 @@
-"""`make guards`: removes each guard from a copy of the source, and expects its rule's test to fail."""
+"""`make guards`: removes each guard from a copy of the source; its rule's test must then fail."""
 
 import os
 import shutil
@@ -15,8 +15,8 @@ EXECUTOR = "services/executor/sentinel_executor"
 AUDIT = "services/audit/sentinel_audit"
 STORE = "libs/sentinel_runtime/store"
 ACCESS = "libs/sentinel_tools/access.py"
-RECHECKS = """same_action enough_approvers approvers_hold_the_role approvers_are_authorized unexpired
-snapshot_holds promoted still_wanted same_revision preconditions_hold"""
+RECHECKS = """same_action enough_approvers approvers_hold_the_role approvers_are_authorized
+unexpired snapshot_holds promoted still_wanted same_revision preconditions_hold"""
 
 # The rule, the file, the guard, and what stands in its place.
 GUARDS = [

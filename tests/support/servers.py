@@ -157,10 +157,10 @@ class Postgres:
 
 
 class NativePostgres(Postgres):
-    def __init__(self, folder):
+    def __init__(self, folder, durable=False):
         super().__init__(free_port(), secrets.token_hex(12))
         self._process = ExitStack()
-        self._folder = folder
+        self._folder, self._durable = folder, durable
         debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
         self._programs = (debian[-1] if debian else program("initdb", "postgresql")).parent
         (folder / "password").write_text(self._password)
@@ -177,7 +177,8 @@ class NativePostgres(Postgres):
 
     def start(self):
         settings = [*_POSTGRES_SETTINGS, "listen_addresses=127.0.0.1", "unix_socket_directories="]
-        command = [self._programs / "postgres", "-Ddata", f"-p{self.port}", "-F"]
+        command = [self._programs / "postgres", "-Ddata", f"-p{self.port}"]
+        command += [] if self._durable else ["-F"]
         command += [f"-c{setting}" for setting in settings]
         self._process.enter_context(
             running(command, self.ready, stop=signal.SIGINT, cwd=self._folder, **_UNPRIVILEGED)
@@ -193,7 +194,7 @@ class NativePostgres(Postgres):
 
 
 @contextmanager
-def postgres(*, native=False):
+def postgres(*, native=False, durable=False):
     """Ask for `native` to get a server that can be stopped and started again."""
     if not native and docker_answers():
         password = secrets.token_hex(12)
@@ -204,7 +205,7 @@ def postgres(*, native=False):
             yield server
         return
     with tempfile.TemporaryDirectory(prefix="sentinel-postgres-") as folder:
-        server = NativePostgres(Path(folder))
+        server = NativePostgres(Path(folder), durable)
         try:
             server.start()
             yield server

@@ -132,16 +132,19 @@ class Suite:
         self._supervised = True
 
     def _start_bus(self) -> None:
+        self._start_bus_node(BUS, "")
+
+    def _start_bus_node(self, name: str, more: str) -> None:
         program, port = find_nats_server(self.settings.nats_server, self.say), free_port()
-        file = self.home.path("nats.conf")
-        file.write_text(f"listen: 127.0.0.1:{port}\n{bus_access.authorization()}")
+        file = self.home.path(f"{name}.conf")
+        file.write_text(f"listen: 127.0.0.1:{port}\n{more}{bus_access.authorization()}")
         passwords = {
             bus_access.password_variable(user): self.home.secret(f"bus-{user}").read()
             for user in bus_access.USERS
         }
-        command = [str(program), "-c", str(file), "-js", "-sd", str(self.home.path("bus"))]
+        command = [str(program), "-c", str(file), "-js", "-sd", str(self.home.path(name))]
         self.children.start(
-            Child(BUS, command, passwords, self.home.path("logs", "nats.log"), port)
+            Child(name, command, passwords, self.home.path("logs", f"{name}.log"), port)
         )
 
     def _start_service(self, service: str) -> None:
@@ -201,7 +204,7 @@ def scratch_suite(**options: Any) -> Iterator[Suite]:
 
 def _ready(http: httpx.Client, child: Child) -> bool:
     try:
-        if child.name == BUS:
+        if child.name.startswith(BUS):
             socket.create_connection(("127.0.0.1", child.port), timeout=1).close()
             return True
         return http.get(f"{child.url}/readyz").is_success and child.alive

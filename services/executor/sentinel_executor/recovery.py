@@ -20,6 +20,7 @@ class Health:
     until: datetime | None = None
     trouble: str = ""
     latest: dict[str, float] = field(default_factory=dict)
+    series: Sequence[Series] = ()
 
 
 def from_samples(
@@ -101,6 +102,7 @@ def judged(check: Verification, health: Health, now: datetime) -> Verification:
             "healthy_since": health.since,
             "restarts": check.restarts + bool(check.healthy_since and broken),
             "latest": health.latest,
+            "series": list(health.series),
         }
     )
 

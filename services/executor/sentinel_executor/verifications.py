@@ -1,12 +1,13 @@
 """Measures recovery until it is shown or given up on."""
 
 import asyncio
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 
 from sqlalchemy import Connection, select, update
 
-from sentinel_contracts.evidence import Availability
+from sentinel_contracts.evidence import Availability, Series
 from sentinel_contracts.remediation import Verification, VerificationState
 from sentinel_contracts.tools import infra, observe
 from sentinel_runtime import clock
@@ -18,7 +19,7 @@ from . import recovery
 from .desk import Desk, lock_and_wake
 
 _LONGEST_WAIT = timedelta(seconds=15)
-_MOST_POINTS = 11_000
+_MOST_POINTS, _DRAWN_POINTS = 11_000, 120
 
 
 async def advance(desk: Desk, verification_id: str) -> None:
@@ -64,7 +65,14 @@ async def _measure(gateway: Gateway, check: Verification) -> recovery.Health:
     # A partial answer may have left out the very sample that breaks the objective.
     if result.output is None or result.availability is not Availability.COMPLETE_FOR_QUERY:
         return recovery.Health(trouble=f"its metrics are {result.availability} ({result.reason})")
-    return recovery.from_samples(wanted, result.output.series, start, now)
+    health = recovery.from_samples(wanted, result.output.series, start, now)
+    return replace(health, series=[_thinned(one) for one in result.output.series])
+
+
+def _thinned(series: Series) -> Series:
+    step = len(series.times) // _DRAWN_POINTS + 1
+    kept = slice((len(series.times) - 1) % step, None, step)
+    return series.model_copy(update={"times": series.times[kept], "values": series.values[kept]})
 
 
 def _save(

@@ -164,7 +164,7 @@ def _follow_verification(turn: Turn, verification: Verification) -> None:
         actor=EXECUTOR,
         subject=verification.id,
         event_time=verification.checked_at,
-        detail=verification,
+        detail=verification.model_dump(mode="json", exclude={"series"}, exclude_none=True),
     )
     if verification.id != state.verification_id or not state.active:
         return

@@ -1,0 +1,52 @@
+import argparse
+import json
+import sys
+from dataclasses import asdict
+
+from sentinel_cli.terminal import progress, say, table
+from tests.support import servers
+
+from . import footprint, latency, storm, throughput
+
+MEASURES = {
+    measure.__name__: measure
+    for measure in (
+        latency.golden_path,
+        storm.storm,
+        throughput.at_once,
+        storm.tenfold,
+        latency.history,
+        throughput.more_investigators,
+        storm.leader_killed,
+        footprint.footprint,
+    )
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description="The table goes to stderr, and JSON to stdout.")
+    parser.add_argument("names", nargs="*", help=f"any of {', '.join(MEASURES)}; default: all")
+    chosen = parser.parse_args().names or list(MEASURES)
+    if unknown := set(chosen) - MEASURES.keys():
+        parser.error(f"no measure {', '.join(unknown)}")
+    figures = []
+    with servers.postgres(native=True, durable=True) as postgres:
+        for name in chosen:
+            say(f"Measuring {name} ...")
+            for figure in MEASURES[name](postgres):
+                say(f"  {figure.measure}: {figure.value:,.2f} {figure.unit}")
+                figures.append(figure)
+    progress.print(table(["Measure", "Figure", "Target", "Met"], map(row, figures)))
+    print(json.dumps([{**asdict(figure), "met": figure.met} for figure in figures], indent=1))
+    sys.exit(any(figure.met is False for figure in figures))
+
+
+def row(figure):
+    bounds = (("≤", figure.at_most), ("≥", figure.at_least))
+    target = "".join(f"{sign} {bound:g}" for sign, bound in bounds if bound is not None)
+    met = {True: "yes", False: "NO", None: ""}[figure.met]
+    return figure.measure, f"{figure.value:,.2f} {figure.unit}", target, met
+
+
+if __name__ == "__main__":
+    main()
