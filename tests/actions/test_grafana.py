@@ -42,7 +42,8 @@ class Grafana:
             case ["api", "plugins", "grafana-irm-app", "resources", "api", "v1", method]:
                 return self.incident_api(method, body)
             case ["oncall", "api", "v1", *rest] if request.headers["X-Grafana-URL"]:
-                return self.oncall_api(rest, body)
+                signed_in = request.headers["Authorization"] == ("writes" if body else "reads")
+                return self.oncall_api(rest, body) if signed_in else Answer(403)
         return Answer(404, {"message": "Not found"})
 
     def incident_api(self, method, body):

@@ -17,6 +17,7 @@ from sentinel_contracts.audit import QuarantinedMessage
 from sentinel_contracts.command import Role
 from sentinel_controller import formats
 from sentinel_runtime import clock
+from tests.support import monitoring
 from tests.support.fake_http import Answer, serving
 from tests.support.servers import wait_until
 
@@ -134,6 +135,23 @@ async def test_a_cloudevent_may_carry_its_attributes_in_headers(client, post, pu
     opened(client, environment)
 
     assert post("cloudevents", event["data"], extra=headers).json()["duplicates"] == 1
+
+
+def test_a_real_alertmanager_fires_and_resolves(suite, client, http, environment, tmp_path):
+    webhook = {
+        "url": f"{suite.url}/api/v1/alerts/alertmanager?environment={environment}",
+        "http_config": {"authorization": {"credentials": client.token}},
+    }
+    labels = {"alertname": "Größe", "pod": "cart-7c9d5b6f48-x2kqp", "severity": "warn"}
+    with monitoring.alertmanager(tmp_path, webhook) as url:
+        http.post(f"{url}/api/v2/alerts", json=[{"labels": labels}])
+        (investigation,) = opened(client, environment)
+        ended = {"labels": labels, "endsAt": clock.now().isoformat()}
+        http.post(f"{url}/api/v2/alerts", json=[ended])
+
+        (found,) = client.wait(investigation.id, lambda now: now.firing_count == 0).alerts
+
+    assert (found.name, found.service, found.severity) == ("Größe", "cart", "warning")
 
 
 def test_a_delivery_without_its_signature_or_token_opens_nothing(client, post, environment):

@@ -21,7 +21,8 @@ pytestmark = pytest.mark.xdist_group("kubernetes")
 LOST = Answer(200, b"{", {"Content-Length": 500})
 UNMET = {"nodeSelector": {"disk": "floppy"}}
 REVISION = "deployment.kubernetes.io/revision"
-SHOPS = 9
+SHOPS = 12
+"""Environments are configured before the services start, and each test takes one."""
 
 
 class Shop:
@@ -55,11 +56,10 @@ class Shop:
         self.ship(version, **options)
         self.plane.rolled_out("cart", self.name)
 
-    def warning(self):
-        (event, *_) = wait_until(
-            lambda: self.plane.list("Event", self.name, fieldSelector="type=Warning"), "a warning"
+    def wait_for_event(self, words):
+        wait_until(
+            lambda: any(words in e["message"] for e in self.plane.list("Event", self.name)), words
         )
-        return event["message"]
 
     def state(self):
         """The version that it names, and how many templates it has been given."""
@@ -110,7 +110,7 @@ def investigate(client, shop):
 def request_to_roll_back(client, shop):
     shop.run("v1")
     shop.ship("v2", **UNMET)
-    shop.warning()
+    shop.wait_for_event("node affinity/selector")
     (request,) = investigate(client, shop).pending
     assert request.action.parameters["to_version"] == "v1"
     return request
@@ -161,7 +161,7 @@ def test_what_the_control_plane_says_is_diagnosed_and_cited(
     client, shop, fault, cause, said, offered
 ):
     fault(shop)
-    assert said in shop.warning()
+    shop.wait_for_event(said)
 
     found = investigate(client, shop)
 
@@ -180,7 +180,7 @@ def test_a_deployment_changed_after_approval_is_refused(client, shop, request_to
 
     operation = outcome(client, request_to_roll_back)
 
-    assert operation.result is RemediationResult.REFUSED and "revision" in operation.detail
+    assert operation.result is RemediationResult.REFUSED and "is at revision" in operation.detail
     assert (shop.patches, shop.state()) == ([], ("v3", "3"))
 
 

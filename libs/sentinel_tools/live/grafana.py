@@ -30,9 +30,8 @@ class Grafana(Paired):
     def __init__(self, config: Config, *, writes: bool) -> None:
         super().__init__("Grafana", config, writes=writes)
         self._config = config
-        headers = {**config.headers, "X-Grafana-URL": config.url}
-        oncall = config.model_copy(update={"url": config.oncall_url, "headers": headers})
-        self._oncall_api = Paired("Grafana OnCall", oncall, writes=writes)
+        self._oncall_reader = _oncall_api(config)
+        self._oncall_writer = _oncall_api(config.for_writes if writes else config)
 
     def offers(self) -> Sequence[Offer]:
         offers = [
@@ -68,7 +67,8 @@ class Grafana(Paired):
 
     async def close(self) -> None:
         await super().close()
-        await self._oncall_api.close()
+        await self._oncall_reader.close()
+        await self._oncall_writer.close()
 
     async def _dashboard(self, query: observe.DashboardQuery) -> observe.Dashboard:
         """The dashboard that is tagged with the component's name, or else has it in its title."""
@@ -189,11 +189,11 @@ class Grafana(Paired):
 
     async def _on_call_now(self) -> list[str]:
         path = f"/api/v1/schedules/{segment(self._config.oncall_schedule or '')}/"
-        return list((await self._oncall_api.reader.get(path))["on_call_now"])
+        return list((await self._oncall_reader.get(path))["on_call_now"])
 
     async def _oncall(self, query: comms.OnCallQuery) -> comms.OnCall:
         users = [
-            await self._oncall_api.reader.get(f"/api/v1/users/{segment(user)}/")
+            await self._oncall_reader.get(f"/api/v1/users/{segment(user)}/")
             for user in await self._on_call_now()
         ]
         return comms.OnCall(people=[user.get("email") or user["username"] for user in users])
@@ -205,7 +205,7 @@ class Grafana(Paired):
             "message": fenced(page.summary),
             "important_team_escalation": page.severity is Severity.CRITICAL,
         }
-        reply = await self._oncall_api.writer.send("POST", "/api/v1/escalation/", json=escalation)
+        reply = await self._oncall_writer.send("POST", "/api/v1/escalation/", json=escalation)
         return comms.PageReceipt(
             operation_id=page.operation_id, changed=True, reference=reply.json()["id"]
         )
@@ -213,6 +213,14 @@ class Grafana(Paired):
     def _link(self, incident: dict[str, Any]) -> str | None:
         path = incident.get("overviewURL")
         return urljoin(self._config.url, path) if path else None
+
+
+def _oncall_api(config: Config) -> Http:
+    """OnCall takes the token with no `Bearer`, and must be told which Grafana issued it."""
+    headers = {**config.headers, "X-Grafana-URL": config.url}
+    headers |= {"Authorization": config.token} if config.token else {}
+    changed = {"url": config.oncall_url, "headers": headers, "token": None, "password": None}
+    return Http("Grafana OnCall", config.model_copy(update=changed))
 
 
 async def _rpc(http: Http, method: str, request: dict[str, Any]) -> Any:
