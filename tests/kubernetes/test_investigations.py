@@ -78,6 +78,7 @@ def shops(plane):
 def suite(shops, tmp_path_factory):
     overrides = {
         "environments": {shop.name: shop.settings for shop in shops},
+        "default_environment": shops[0].name,
         "policy": {"default_commander": "zoe", "recovery_seconds": 1},
     }
     with Suite(Home(tmp_path_factory.mktemp("suite")), overrides=overrides) as suite:
