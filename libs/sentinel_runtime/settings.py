@@ -22,7 +22,7 @@ from .endpoint import Address
 from .errors import UserError
 from .model_settings import ModelSettings
 from .secret import Secret
-from .sign_in import Address, SignIn
+from .sign_in import Origin, SignIn
 from .sources import Sources
 
 DEFAULT_FILE = Path("sentinel.yaml")
@@ -84,7 +84,7 @@ class Settings(BaseSettings):
     model: ModelSettings | None = Field(None, description="A second investigator.")
     slo_poll_seconds: float = Field(30, ge=0.1)
     audit_keys: list[Secret] = Field([], description="The first signs; all verify.")
-    public_url: Address | None = Field(None, description="Where people open the control room.")
+    public_url: Origin | None = Field(None, description="Where people open the control room.")
     sign_in: SignIn = Field(default_factory=SignIn)
 
     listen: Listen = Field(default_factory=Listen)

@@ -29,7 +29,7 @@ def _protected(url: str) -> str:
     return url
 
 
-Address = Annotated[str, AfterValidator(_origin)]
+Origin = Annotated[str, AfterValidator(_origin)]
 
 
 class Oidc(Strict):

@@ -1,16 +1,25 @@
 """`sentinel demo`."""
 
+import os
+import signal
+import sys
+import threading
+import webbrowser
+from contextlib import suppress
 from typing import Annotated
 
 import typer
 from rich.markdown import Markdown
 
+from sentinel_contracts.command import Role
 from sentinel_contracts.investigation import Investigation, Kind
 from sentinel_replay.catalog import scenario_folder
+from sentinel_runtime.errors import UserError
 
 from ..client import patiently
+from ..local.demo_suite import demo_suite
 from ..local.suite import scratch_suite
-from ..terminal import emit, out, plain, progress, say, text
+from ..terminal import emit, out, plain, progress, say, tell, text
 from ..views.live import Follower
 from ..views.scripts import diagnosis_of
 from .options import Json
@@ -21,14 +30,21 @@ ENVIRONMENT = "production"
 
 def demo(
     scenario: Annotated[
-        str, typer.Argument(help="golden-path, tool-degraded, watch, or another scenario.")
-    ] = "golden-path",
+        str | None,
+        typer.Argument(help="golden-path (the default), tool-degraded, watch, or another."),
+    ] = None,
     approve: Annotated[
         bool, typer.Option("--approve", help="Answer Approval Requests as the demo's approver.")
+    ] = False,
+    ui: Annotated[
+        bool, typer.Option("--ui", help="Open the control room, and start scenarios from there.")
     ] = False,
     json: Json = False,
 ) -> None:
     """Watch the real services handle a replayed incident, from alert to Post-Mortem."""
+    if ui:
+        return _in_the_browser(scenario, approve or json)
+    scenario = scenario or "golden-path"
     scenario_folder(scenario)
     console = progress if json else out
     say("Starting the five services and their bus ...")
@@ -43,9 +59,32 @@ def demo(
                 out.print(Markdown(plain(client.postmortem_text(found.id)), hyperlinks=False), "")
             console.print(text(_ending(found, scenario), "bold"), soft_wrap=True)
         console.print(text(f"The audit chain {problems[0] if problems else 'verifies'}."))
+        console.print(text("To see it in the control room, run: sentinel demo --ui"))
     if json:
         emit({**_outcome(outcomes[0]), "audit_verified": not problems})
     raise typer.Exit(bool(problems))
+
+
+def _in_the_browser(scenario: str | None, unattended: bool) -> None:
+    if unattended:
+        raise UserError("--ui takes neither --approve nor --json: you decide in the browser.")
+    if scenario:
+        scenario_folder(scenario)
+    say("Starting the five services and their bus ...")
+    with suppress(KeyboardInterrupt), demo_suite(say=say) as suite:
+        # An admin can try what is otherwise the commander's: giving roles and handing over.
+        client = suite.client(APPROVER, Role.ADMIN)
+        if scenario:
+            client.send("POST", f"{suite.url}/demo/scenarios/{scenario}")
+        address = f"{suite.url}/#token={client.token}"
+        tell("The control room is open, and this address signs you in. Ctrl-C stops it.")
+        print(address, flush=True)
+        # With no screen, the only browser found would be one that takes over this terminal.
+        if sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & set(os.environ):
+            threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+        while True:
+            signal.pause()
+    say("Stopped.")
 
 
 def _ending(found: Investigation, scenario: str) -> str:

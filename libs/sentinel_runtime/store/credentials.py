@@ -20,9 +20,11 @@ def create(
     return token
 
 
-def authenticate(connection: Connection, token: str, now: datetime) -> Principal | None:
+def authenticate(
+    connection: Connection, token: str, now: datetime, *, lock: bool = False
+) -> Principal | None:
     found = select(credentials).where(credentials.c.hash == _hash(token), _valid(now))
-    row = connection.execute(found).first()
+    row = connection.execute(found.with_for_update() if lock else found).first()
     return Principal(name=row.name, role=row.role) if row else None
 
 
@@ -52,6 +54,8 @@ def everyone(connection: Connection, now: datetime) -> list[Principal]:
 
 def revoke(connection: Connection, name: str, now: datetime) -> int:
     """Revokes every token of that name, and answers how many there were."""
+    # A sign-in locks its token. Waiting for it first lets the update see the session it makes.
+    connection.execute(select(credentials).where(credentials.c.name == name).with_for_update())
     theirs = update(credentials).where(credentials.c.name == name, _valid(now))
     return connection.execute(theirs.values(revoked_at=now)).rowcount
 

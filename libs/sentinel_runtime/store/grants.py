@@ -25,7 +25,8 @@ GRANTS: dict[str, dict[str, str]] = {
         "verifications": "SELECT, INSERT",
         "messages": "SELECT, INSERT",
         "outbox": _OUTBOX,
-        "credentials": "SELECT",
+        # A session of the control room is a credential.
+        "credentials": "SELECT, INSERT, UPDATE (hash, expires_at)",
         "standing_approvals": "SELECT, INSERT, UPDATE (body)",
         "conclusions": "SELECT, INSERT, DELETE",
         "quarantine": "SELECT, INSERT, DELETE",

@@ -10,10 +10,10 @@ from sqlalchemy import ColumnElement, Connection, Select, func, select
 
 from sentinel_contracts.api import InvestigationFilter, MeasuresReport, Page, Paging, Spread
 from sentinel_contracts.audit import AuditEntry, QuarantinedMessage
-from sentinel_contracts.investigation import Activity, Investigation, InvestigationSummary
+from sentinel_contracts.investigation import Activity, InvestigationSummary
 from sentinel_contracts.postmortem import ActionItem, Measures
 from sentinel_contracts.records import Record
-from sentinel_contracts.remediation import ApprovalRequest
+from sentinel_contracts.remediation import ApprovalRequest, RequestState
 from sentinel_runtime.store import tables
 from sentinel_runtime.store.tables import investigations as rows
 
@@ -21,6 +21,13 @@ from .core.inputs import RefusedError
 from .core.state import State
 
 M = TypeVar("M", bound=BaseModel)
+
+
+class _Errands(BaseModel):
+    """The part of a body that the queues need. Its Evidence is far longer, and is not built."""
+
+    approval_requests: list[ApprovalRequest]
+    action_items: list[ActionItem]
 
 
 def state(investigation_id: str, connection: Connection) -> State:
@@ -55,9 +62,8 @@ def record_page(investigation_id: str, paging: Paging, connection: Connection) -
 
 
 def pending(paging: Paging, connection: Connection) -> Page[ApprovalRequest]:
-    found = [
-        request for one in _where(connection, rows.c.awaits_approval) for request in one.pending
-    ]
+    every = [r for one in _where(connection, rows.c.awaits_approval) for r in one.approval_requests]
+    found = [request for request in every if request.state is RequestState.PENDING]
     return _slice(sorted(found, key=lambda request: request.expires_at), paging)
 
 
@@ -101,9 +107,9 @@ def _records(investigation_id: str) -> Select[Any]:
     return select(tables.records.c.body).where(ours).order_by(tables.records.c.seq)
 
 
-def _where(connection: Connection, condition: ColumnElement[bool]) -> list[Investigation]:
+def _where(connection: Connection, condition: ColumnElement[bool]) -> list[_Errands]:
     bodies = connection.scalars(select(rows.c.body).where(condition))
-    return [Investigation.model_validate_json(body) for body in bodies]
+    return [_Errands.model_validate_json(body) for body in bodies]
 
 
 def _page(connection: Connection, query: Select[Any], model: type[M], paging: Paging) -> Page[M]:

@@ -29,7 +29,7 @@ def build(settings: Settings) -> Service:
         secret.read()
     store, bus = open_store(settings.store), Bus(settings.bus, SENDER)
     controller = Controller(settings, rules, store, bus)
-    app = create_app()
+    app = create_app(settings)
     app.state.controller = controller
 
     async def take_alerts(received: list[deliveries.Received]) -> None:

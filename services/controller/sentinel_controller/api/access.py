@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from fastapi import Depends, HTTPException, Request, Response
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
+from fastapi.security.utils import get_authorization_scheme_param
 from starlette.requests import HTTPConnection
 
 from sentinel_contracts.command import Principal, Role
@@ -24,16 +25,63 @@ async def controller_of(connection: HTTPConnection) -> Controller:
     return found
 
 
-async def authenticate(request: Request, needed: Role) -> Principal:
-    given, caller = await bearer(request), None
-    if given:
-        store, now = (await controller_of(request)).store, clock.now()
-        caller = await store.read(lambda c: credentials.authenticate(c, given.credentials, now))
+async def identify(connection: HTTPConnection) -> Principal | None:
+    """By the bearer token if one is sent, and else by the control room's session."""
+    scheme, token = get_authorization_scheme_param(connection.headers.get("authorization"))
+    if scheme.lower() != "bearer":
+        token = _session(connection)
+    if not token:
+        return None
+    store, now = (await controller_of(connection)).store, clock.now()
+    return await store.read(lambda c: credentials.authenticate(c, token, now))
+
+
+async def authenticate(connection: HTTPConnection, needed: Role) -> Principal:
+    caller = await identify(connection)
     if caller is None:
         advice = "Send a valid bearer token. Make one with `sentinel token create`."
         raise HTTPException(401, advice, headers={"WWW-Authenticate": "Bearer"})
     require(caller, needed)
     return caller
+
+
+def _session(connection: HTTPConnection) -> str:
+    """A browser sends its cookie for any page that asks, so only our own may change or listen."""
+    token = connection.cookies.get(cookie_name(connection), "")
+    if token and connection.scope.get("method") not in ("GET", "HEAD"):
+        require_own_origin(connection)
+    return token
+
+
+def require_own_origin(connection: HTTPConnection) -> None:
+    origin, own = connection.headers.get("origin"), _public_url(connection)
+    if origin not in ([own] if own else [f"{s}://{_host(connection)}" for s in ("http", "https")]):
+        advice = f"Open it at {own}." if own else "Behind a proxy, set public_url."
+        raise HTTPException(403, f"This did not come from the control room's address. {advice}")
+
+
+def is_secure(connection: HTTPConnection) -> bool:
+    return (_public_url(connection) or connection.headers.get("origin", "")).startswith("https:")
+
+
+def cookie_name(connection: HTTPConnection) -> str:
+    """Cookies know no port, so the name tells two suites on one host apart."""
+    address = _public_url(connection) or _host(connection)
+    port = address.rpartition(":")[2]
+    # The prefix makes the browser refuse this cookie from a sibling domain.
+    prefix = "__Host-" if address.startswith("https://") else ""
+    return (
+        f"{prefix}sentinel-{port}" if port.isascii() and port.isdecimal() else f"{prefix}sentinel"
+    )
+
+
+def _host(connection: HTTPConnection) -> str:
+    return connection.headers.get("host", "")
+
+
+def _public_url(connection: HTTPConnection) -> str | None:
+    control: Controller = connection.app.state.controller
+    return control.settings.public_url
 
 
 def require(caller: Principal, needed: Role) -> None:

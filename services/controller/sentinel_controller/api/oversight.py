@@ -10,13 +10,22 @@ from sentinel_contracts.api import MeasuresReport, Page
 from sentinel_contracts.audit import QuarantinedMessage
 from sentinel_contracts.command import Principal
 from sentinel_contracts.postmortem import ActionItem
+from sentinel_contracts.room import AgentStatus
 from sentinel_runtime import clock
 
 from .. import queries
+from ..room.agents import statuses
 from .access import Caller, Control, ViewerRoute
 from .investigations import Paged
 
 router = APIRouter(tags=["oversight"], route_class=ViewerRoute)
+agents = APIRouter(tags=["oversight"], route_class=ViewerRoute)
+
+
+@agents.get("/api/agents/status")
+async def get_agent_status(control: Control) -> list[AgentStatus]:
+    """What each stage is working on, across concurrent Investigations."""
+    return await control.store.read(statuses)
 
 
 @router.get("/me")

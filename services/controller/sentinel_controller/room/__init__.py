@@ -1,0 +1,1 @@
+"""The control room: its pages, its sessions and its live events."""

@@ -1,0 +1,67 @@
+// Exactly what an Approval Request would do, in the words that its card and its dialog share.
+
+import { h } from "../dom.js";
+import { icon } from "../icons.js";
+import { chip, more, notice, terms } from "../parts.js";
+import { moment, span } from "../time.js";
+import { bound, label, metricName, nameOf } from "../words.js";
+
+const side = (name, [value, note]) => h("div", h("span.muted.small", name), h("span.value", String(value), note && h("small", ` ${note}`)));
+
+function fromAndTo(given, version) {
+  const state = (on, yes, no) => (on ? yes : no);
+  if ("to_version" in given) {
+    return [version ? [version, given.expected_revision] : [given.expected_revision], [given.to_version, given.to_revision]]
+      .map(([value, revision]) => [value, revision !== value && revision && `revision ${revision}`]);
+  }
+  if ("replicas" in given) return [given.expected_replicas, given.replicas].map((n) => [n, state(n === 1, "replica", "replicas")]);
+  if ("to_region" in given) return [[given.from_region], [given.to_region]];
+  if ("enabled" in given) return [!given.enabled, given.enabled].map((on) => [state(on, "On", "Off"), given.flag]);
+  if ("schedulable" in given) return [!given.schedulable, given.schedulable].map((on) => [state(on, "Schedulable", "Cordoned")]);
+  return null;
+}
+
+const written = (value) => (typeof value === "string" ? value : JSON.stringify(value));
+
+export function exactly(found, request) {
+  const { action } = request.snapshot;
+  const change = action.component && fromAndTo(action.parameters, found.versions[request.id]);
+  const told = Object.entries(action.parameters).filter(([name]) => !["investigation_id", "component"].includes(name));
+  return [
+    h("p.title", request.summary),
+    change
+      ? h("div.change", side("From", change[0]), icon("arrow"), side("To", change[1]))
+      : told.map(([name, value]) => value !== null && h("div", h("p.muted.small", label(name)), h("blockquote", { tabindex: written(value).length > 300 && "0" }, written(value)))),
+    request.warnings.map((warning) => notice("warn", warning)),
+    terms(
+      ["Target", action.component ? [h("strong", nameOf(action.component)), " in ", h("strong", action.environment)] : `People and systems outside the team (${action.environment})`],
+      ["Risk", action.component && chip(action.risk === "low" ? "good" : "warn", label(action.risk))],
+      ["To undo", request.rollback_plan],
+      ["Then", action.recovery && measured(action.recovery)],
+    ),
+  ];
+}
+
+function measured({ indicators, period_seconds }) {
+  const kept = indicators.map((one) => `${metricName(one.metric).replace(/^[A-Z](?=[a-z])/, (c) => c.toLowerCase())} ${bound(one)}`);
+  return `SENTINEL checks for ${span(period_seconds)} of ${kept.join(" and ") || "every replica being ready"}.`;
+}
+
+function condition({ fact, ...tests }) {
+  const given = Object.entries(tests).filter(([, value]) => value !== null);
+  return h("div", h("code", `${fact} ${given.map(([test, value]) => `${test} ${value}`).join(", ")}`));
+}
+
+export function smallPrint(request) {
+  const { action } = request.snapshot;
+  return more("The exact call",
+    h("pre", `${action.tool} ${JSON.stringify(action.parameters, null, 2)}`),
+    terms(
+      ["Only if", action.preconditions.length > 0 && action.preconditions.map(condition)],
+      ["Runbook", action.runbook && `${action.runbook}, revision ${action.runbook_revision}`],
+      ["Expires", moment(request.expires_at)],
+      ["Request", h("code", request.id)],
+      ["Digest", h("code", request.digest)],
+    ),
+  );
+}

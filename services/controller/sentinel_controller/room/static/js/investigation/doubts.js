@@ -1,0 +1,52 @@
+// What could make the Diagnosis wrong, what was ruled out, and the alerts that began it.
+
+import { h } from "../dom.js";
+import { card, chip, meta, more, notice, outside, tally } from "../parts.js";
+import { second } from "../time.js";
+import { count, label, nameOf, sentence, spaced } from "../words.js";
+import { citations, excerpt, pieces } from "./evidence.js";
+import { evidenceOf } from "./state.js";
+
+export const doubts = (found) => [conflicts(found), security(found), gaps(found)];
+
+const conflicts = ({ conflicts }) =>
+  conflicts.length > 0 && card("Conflicts", tally(conflicts.length),
+    conflicts.map((one) => notice("warn", h("p.strong", one.summary), h("p", `To tell them apart: ${one.discriminating_query}`))));
+
+const security = (found) =>
+  found.security_findings.length > 0 && card("Security findings", tally(found.security_findings.length),
+    found.security_findings.map((one) =>
+      h("div.stack", notice("warn", one.summary), excerpt(one.excerpt), one.citations.length > 0 && more("Query", citations(found, one.citations)))));
+
+const gaps = ({ evidence_gaps: gaps }) =>
+  gaps.length > 0 && card("Evidence Gaps", tally(gaps.length),
+    h("ul.divided", gaps.map((gap) =>
+      h("li.spread",
+        h("div", h("p", sentence(gap.reason)), meta(gap.kind && `${label(gap.kind)} Evidence`, gap.component && nameOf(gap.component), h("code", gap.source))),
+        chip("warn", label(gap.availability.replace("SOURCE_", "")))))));
+
+export function hypotheses(found) {
+  const others = found.hypotheses.filter((one) => one.id !== found.diagnosis?.hypothesis_id);
+  const one = (idea) =>
+    h("details.piece", { key: idea.id },
+      h("summary", h("span.kind", idea.rejected_because ? "Rejected" : "Possible"),
+        h("span.claim", h("span.strong", `${nameOf(idea.component)}: ${spaced(idea.cause).replace("cpu", "CPU")}`), h("span.muted.block", idea.rejected_because ?? idea.summary))),
+      h("div.stack",
+        h("p", idea.summary, idea.proposed_by === "model" && " A model proposed this."),
+        [["For", idea.supporting], ["Against", idea.contradicting]].map(([side, ids]) =>
+          evidenceOf(found, ids).length > 0 && [h("h3", side), pieces(found, evidenceOf(found, ids))]),
+      ));
+  return others.length > 0 && card("Other hypotheses", tally(others.length), h("div.pieces", others.map(one)));
+}
+
+export function alerts(found) {
+  const one = (alert) =>
+    h("details.piece", { key: alert.fingerprint + alert.started_at },
+      h("summary", h("span.kind", alert.firing ? "Fired" : "Ended"), h("span.claim", h("span.strong", alert.name), h("span.muted.block", alert.summary))),
+      h("div.stack",
+        meta(alert.source, `began at ${second(alert.started_at)}`, alert.ended_at && `ended at ${second(alert.ended_at)}`, outside(alert.link, "Open at the source")),
+        excerpt(Object.entries(alert.labels).map(([name, value]) => `${name}: ${value}`).join("\n"))));
+  const unlisted = found.alert_count - found.alerts.length;
+  return card("Alerts", tally(found.alert_count), h("div.pieces", found.alerts.map(one)),
+    unlisted > 0 && h("p.muted.small", `The timeline has ${count(unlisted, "more alert")}.`));
+}

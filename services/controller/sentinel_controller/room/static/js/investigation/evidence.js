@@ -1,0 +1,48 @@
+// Evidence. Each piece opens to its excerpt, its query and its source.
+
+import { h } from "../dom.js";
+import { button, buttons, card, chip, meta, more, outside, tally } from "../parts.js";
+import { may } from "../session.js";
+import { second } from "../time.js";
+import { label, nameOf } from "../words.js";
+import { evidenceOf } from "./state.js";
+import { observe } from "./steering.js";
+
+export function evidenceCard(found) {
+  if (!found.evidence.length) return null;
+  const { supporting = [], contradicting = [] } = found.diagnosis ?? {};
+  const cited = new Set([...supporting, ...contradicting]);
+  const rest = found.evidence.filter((one) => !cited.has(one.id));
+  return card("Evidence", tally(found.evidence.length),
+    contradicting.length > 0 && [h("h3", "Against the Diagnosis"), pieces(found, evidenceOf(found, contradicting)), h("h3", "For it")],
+    pieces(found, cited.size ? evidenceOf(found, supporting) : rest),
+    cited.size > 0 && rest.length > 0 && more(`${rest.length} more that the Diagnosis does not rest on`, pieces(found, rest)),
+    buttons(may("responder") && button("Add an observation…", () => observe(found))),
+  );
+}
+
+export const pieces = (found, some) => some.length > 0 && h("div.pieces", some.map((one) => piece(found, one)));
+
+const piece = (found, one) =>
+  h("details.piece", { key: one.id },
+    h("summary", h("span.kind", label(one.kind)), h("span.claim", one.claim,
+      one.availability !== "COMPLETE_FOR_QUERY" && [" ", chip("warn", label(one.availability))])),
+    h("div.stack",
+      one.excerpt && excerpt(one.excerpt, one.kind === "change"),
+      meta(nameOf(one.component), one.start && `since ${second(one.start)}`, `observed at ${second(one.observed_at)}`),
+      citations(found, one.citations),
+    ),
+  );
+
+export function excerpt(words, isDiff = false) {
+  const style = (line) => (/^(@@|--- |\+\+\+ )/.test(line) ? ".place" : { "+": ".added", "-": ".removed" }[line[0]] ?? "");
+  return h("pre.excerpt", isDiff ? words.split("\n").map((line) => h(`span.line${style(line)}`, line || " ")) : words);
+}
+
+export const citations = (found, ids) => found.results.filter((result) => ids.includes(result.id)).map(query);
+
+const query = (result) =>
+  h("div.query.small",
+    h("div.spread", h("code.strong", result.tool), outside(result.link, "Open at the source")),
+    h("code.muted", Object.entries(result.arguments).map(([name, value]) => `${name}=${JSON.stringify(value)}`).join(" ")),
+  );

@@ -1,0 +1,63 @@
+// The services around the cause, callers above their callees.
+
+import { h, svg } from "../dom.js";
+import { icon } from "../icons.js";
+import { card } from "../parts.js";
+import { nameOf } from "../words.js";
+
+// ROW and NODE are heights in pixels, as in figures.css.
+const [ROW, NODE, ACROSS, DEEP] = [92, 56, 3, 6];
+const STANDINGS = [["bad", "Cause"], ["warn", "Affected"], ["plain", "Not affected"]];
+
+export function graph(found) {
+  const calls = (found.triage?.calls ?? []).filter(([caller, callee]) => caller !== callee);
+  const cause = found.diagnosis?.component;
+  const affected = new Set([cause, ...(found.triage?.blast_radius ?? [])].filter(Boolean));
+  if (!affected.size) return null;
+  const rank = (name) => (name === cause ? 0 : affected.has(name) ? 1 : 2);
+  const near = new Set([...affected, ...calls.filter((call) => call.some((name) => affected.has(name))).flat()]);
+  const rows = layers(near, calls.filter((call) => call.every((name) => near.has(name))))
+    .map((row) => row.toSorted((a, b) => rank(a) - rank(b)).slice(0, ACROSS));
+  const first = Math.max(0, rows.findIndex((row) => row.includes(cause)) + 1 - DEEP);
+  const shown = rows.slice(first, first + DEEP);
+  const places = new Map(shown.flatMap((row, depth) => row.map((name, n) => [name, { x: (100 * (n + 0.5)) / row.length, depth }])));
+  const drawn = calls.filter((call) => call.every((name) => places.has(name)));
+  const hidden = [...near].filter((name) => !places.has(name));
+
+  function node(name) {
+    const [tone, words] = STANDINGS[rank(name)];
+    return h(`div.node.${tone}`, { title: nameOf(name) }, h("span.name", nameOf(name)), h("span.role", tone !== "plain" && icon(tone), words));
+  }
+
+  return card("Blast Radius", null,
+    found.triage?.impact && h("p", found.triage.impact),
+    h("div.graph",
+      svg("svg", { "aria-hidden": "true" },
+        svg("marker", { id: "head", viewBox: "0 0 8 8", refX: 8, refY: 4, markerWidth: 7, markerHeight: 7, markerUnits: "userSpaceOnUse", orient: "auto" }, svg("path", { d: "M0 0l8 4-8 4z" })),
+        drawn.map((call) => edge(...call.map((name) => places.get(name)), call.every((name) => affected.has(name))))),
+      shown.map((row) => h("div.layer", row.map((name) => h("div", node(name))))),
+    ),
+    h("ul.unseen", drawn.map(([caller, callee]) => h("li", `${nameOf(caller)} calls ${nameOf(callee)}`))),
+    h("p.muted.small", drawn.length ? "Arrows point from caller to callee." : "No call between these is known.",
+      hidden.length > 0 && ` Not drawn: ${hidden.length} more, of which ${hidden.filter((name) => affected.has(name)).length} affected.`),
+  );
+}
+
+function edge(from, to, hurt) {
+  const [leaves, arrives] = to.depth > from.depth ? [NODE, -2] : [0, to.depth < from.depth ? NODE + 2 : -2];
+  return svg(hurt ? "line.hurt" : "line", {
+    x1: `${from.x}%`, y1: from.depth * ROW + leaves, x2: `${to.x}%`, y2: to.depth * ROW + arrives, "marker-end": "url(#head)",
+  });
+}
+
+// Peels off whoever no one left calls. In a cycle everyone is called, so one is taken to break it.
+function layers(names, calls) {
+  const [left, rows] = [new Set(names), []];
+  while (left.size) {
+    const called = new Set(calls.filter(([caller]) => left.has(caller)).map(([, callee]) => callee));
+    const free = [...left].filter((name) => !called.has(name));
+    rows.push(free.length ? free : [...left].slice(0, 1));
+    for (const name of rows.at(-1)) left.delete(name);
+  }
+  return rows;
+}

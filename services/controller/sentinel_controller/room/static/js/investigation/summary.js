@@ -1,0 +1,17 @@
+// In the order that a person needs it: why, what to do, and then the grounds.
+
+import { h } from "../dom.js";
+import { diagnosis } from "./diagnosis.js";
+import { alerts, doubts, hypotheses } from "./doubts.js";
+import { evidenceCard } from "./evidence.js";
+import { graph } from "./graph.js";
+import { model, questions } from "./questions.js";
+import { correction, response } from "./response.js";
+import { signals } from "./signals.js";
+
+export const view = (found) =>
+  h("div.summary",
+    diagnosis(found),
+    h("div.stack.wide.response", response(found), correction(found), questions(found), model(found)),
+    h("div.stack.wide.grounds", doubts(found), signals(found), evidenceCard(found), graph(found), hypotheses(found), alerts(found)),
+  );

@@ -1,0 +1,128 @@
+// Chooses the page, reads its data, and draws it again whenever something changes.
+
+import { reviewDialog } from "./dialog.js";
+import { h, patch } from "./dom.js";
+import { frame } from "./frame.js";
+import { listen } from "./live.js";
+import * as actionItems from "./pages/action-items.js";
+import * as past from "./pages/history.js";
+import * as investigation from "./pages/investigation.js";
+import * as overview from "./pages/overview.js";
+import * as signInPage from "./pages/sign-in.js";
+import { empty } from "./parts.js";
+import { readSession, session, signIn } from "./session.js";
+
+const PAGES = { "": overview, history: past, "action-items": actionItems, investigations: investigation };
+const ANNOUNCED = ["responder_action_pending", "responder_action_executed", "incident_resolved"];
+const RETRY_MS = 3000;
+
+const [top, main, dialog, news] = ["top", "page", "dialog", "news"].map((id) => document.getElementById(id));
+const state = { connection: "connecting", readAt: null, failing: false };
+let stopListening, shown, retry;
+let [latest, reading, again] = [0, false, false];
+
+const route = () => location.pathname.split("/").slice(1);
+const drawFrame = () => patch(top, frame(state));
+
+async function draw() {
+  const [turn, place] = [++latest, location.pathname + location.search];
+  const [name, ...parts] = route();
+  clearTimeout(retry);
+  try {
+    if (!session.known) await openSession();
+    follow();
+    const page = session.caller ? PAGES[name] : signInPage;
+    const data = await page.load(...parts);
+    if (turn !== latest) return;
+    Object.assign(state, { readAt: Date.now(), failing: false });
+    show(session.caller ? place : "sign-in", page.title(data), page.view(data));
+    reviewDialog(data);
+  } catch (error) {
+    if (turn !== latest) return;
+    if (error.status === undefined) throw error;
+    if (error.status === 401 && session.caller) {
+      session.caller = null;
+      dialog.close();
+      return draw();
+    }
+    state.failing = error.status === 0 || error.status >= 500;
+    if (state.failing) retry = setTimeout(refresh, RETRY_MS);
+    if (place !== shown || !state.failing) show(place, "Cannot show this page", failure(error));
+  }
+  drawFrame();
+}
+
+function show(place, title, content) {
+  document.title = `${title} · SENTINEL`;
+  patch(main, content);
+  if (shown && place !== shown) {
+    scrollTo(0, 0);
+    if (!main.contains(document.activeElement)) main.focus({ preventScroll: true });
+  }
+  shown = place;
+}
+
+const failure = (error) => [
+  h("h1", "Cannot show this page"),
+  h("div.card", empty("warn", error.message, h("a", { href: "/" }, "Go to the overview"))),
+];
+
+// One read at a time, and a rest as long as the read took, so that a storm of events costs little.
+async function refresh() {
+  again = true;
+  if (reading) return;
+  reading = true;
+  try {
+    while (again) {
+      const began = performance.now();
+      again = false;
+      await draw();
+      await new Promise((rested) => setTimeout(rested, 100 + performance.now() - began));
+    }
+  } finally {
+    reading = false;
+  }
+}
+
+// The demo's address carries a token in its fragment, which no server or log sees.
+async function openSession() {
+  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  await readSession();
+  if (!token) return;
+  history.replaceState(null, "", location.pathname);
+  if (session.demo) await signIn(token).catch(() => {});
+}
+
+function follow() {
+  if (session.caller) {
+    stopListening ??= listen({ onEvent, onState });
+  } else {
+    stopListening?.();
+    [stopListening, state.connection] = [null, "connecting"];
+  }
+}
+
+function onEvent({ type, incident_id, payload }) {
+  const [name, id] = route();
+  const relevant = name !== "investigations" || id === incident_id;
+  if (ANNOUNCED.includes(type) && relevant) news.textContent = payload.summary;
+  if (type === "catch_up" || (type === "investigation_updated" && relevant)) refresh();
+}
+
+function onState(connection) {
+  // The socket cannot say why it was refused. A read tells an ended session from an outage.
+  if (connection === "dropped") refresh();
+  if (connection === state.connection) return;
+  state.connection = connection;
+  drawFrame();
+}
+
+function moved() {
+  dialog.close();
+  draw();
+}
+
+addEventListener("moved", moved);
+addEventListener("popstate", moved);
+addEventListener("refresh", refresh);
+draw();
