@@ -1,5 +1,7 @@
 """One round of investigation: Triage, Evidence Collection, then a conclusion."""
 
+from datetime import timedelta
+
 from sentinel_contracts.api import Reinvestigate
 from sentinel_contracts.evidence import Phase
 from sentinel_contracts.investigation import JobState, Kind, Status
@@ -15,6 +17,7 @@ from .turn import Turn
 SERVICE_INVESTIGATOR_LIMIT = 3
 
 _READING = (Phase.TRIAGE, Phase.EVIDENCE_COLLECTION)
+_YOUNG_ALERT, _FIRST_WAIT, _FURTHER_LOOKS = timedelta(minutes=3), timedelta(seconds=30), 4
 
 
 def begin_round(turn: Turn) -> None:
@@ -75,6 +78,7 @@ def advance(turn: Turn) -> None:
         state.queued = state.queued or (idle and state.firing_count > 0)
     if state.phase in _READING and not state.outstanding and not _collect(turn):
         diagnosis.conclude(turn)
+        _plan_another_look(turn)
     if state.status is Status.TRIAGE and state.commander and (service := affected_service(turn)):
         reason = f"{service} is affected, and {state.commander} has command"
         turn.transition(Status.INVESTIGATING, reason)
@@ -87,6 +91,16 @@ def affected_service(turn: Turn) -> str | None:
         return None
     named = [f"service/{state.service}"] if state.service else []
     return next(iter((*named, *state.candidates, *state.triage.blast_radius)), None)
+
+
+def _plan_another_look(turn: Turn) -> None:
+    """An alert can fire on the first bad sample, which alone cannot be told from a spike."""
+    state, found = turn.state, turn.state.diagnosis
+    age = turn.now - min((alert.started_at for alert in state.alerts), default=state.opened_at)
+    enough = found and found.confidence.at_least(turn.policy.minimum_confidence)
+    young = age < _YOUNG_ALERT and state.rounds <= _FURTHER_LOOKS
+    if state.kind is Kind.INCIDENT and young and not enough:
+        state.reinvestigate_at = turn.now + max(age, _FIRST_WAIT)
 
 
 def _take_triage(turn: Turn, report: Report) -> None:
