@@ -28,7 +28,8 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: sentinel-reader}
 rules:
-  - {apiGroups: [""], resources: [nodes, persistentvolumes], verbs: [get, list]}
+  # A node's Events are kept outside your namespace.
+  - {apiGroups: [""], resources: [nodes, persistentvolumes, events], verbs: [get, list]}
   - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

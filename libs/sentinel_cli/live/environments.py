@@ -39,7 +39,7 @@ async def connected(name: str, sources: Sources, *, writes: bool) -> AsyncIterat
 
 def verdict(ok: bool, message: str) -> None:
     mark = text("  ok    ", "green") if ok else text("  FAIL  ", "bold red")
-    out.print(mark + text(message), soft_wrap=True)
+    out.print(mark + text(" ".join(message.split())), soft_wrap=True)
 
 
 def heading(title: str, body: str = "") -> None:

@@ -53,7 +53,7 @@ async def examine(environment: str, sources: Sources) -> Examination:
         checked = list(zip(adapters, await asyncio.gather(*map(checks_of, adapters)), strict=True))
 
         async def status(contract: ToolContract[Any, Any]) -> ToolStatus:
-            reason = _obstacle(contract, sources, checked)
+            reason = _obstacle(contract, checked)
             reason = reason or await _trial(backend, environment, contract)
             return ToolStatus(name=contract.name, live=reason is None, reason=reason)
 
@@ -90,7 +90,7 @@ async def checks_of(adapter: Adapter) -> list[Check]:
 
 
 def _obstacle(
-    contract: ToolContract[Any, Any], sources: Sources, checked: list[tuple[Adapter, list[Check]]]
+    contract: ToolContract[Any, Any], checked: list[tuple[Adapter, list[Check]]]
 ) -> str | None:
     failures = []
     for adapter, checks in checked:
@@ -99,8 +99,6 @@ def _obstacle(
             failures.append(f"{adapter.name} failed its check" if failed else None)
     if not failures:
         return f"configure {settings_for(contract)}"
-    if contract.permission is Permission.REMEDIATION and not sources.writes:
-        return "list the services that may be changed under writes"
     return failures[0] if all(failures) else None
 
 

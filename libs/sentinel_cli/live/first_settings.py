@@ -183,6 +183,10 @@ def _document(
             f"  {json.dumps(environment)}:",
             *(f"    {_one_line(line)}".rstrip() for line in lines),
             "",
+            "# An approval waits until someone commands: the on-call, or else this person.",
+            "# policy:",
+            "#   default_commander: NAME",
+            "",
         ]
     )
 
