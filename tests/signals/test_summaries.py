@@ -52,6 +52,18 @@ def test_a_trace_belongs_to_the_window_in_which_it_began():
     assert not summarise_spans(TRACE, SpanQuery(start=at(1), end=at(900))).operations
 
 
+def test_a_summary_says_what_the_latest_requests_did_whatever_the_order_of_spans():
+    spans = []
+    for n in range(10):
+        trace = [span("1", None, "web", "GET /", n, 0.9 if n >= 7 else 0.1)]
+        trace += [span("2", "1", "stock", "count", n, 0.05)] if n < 6 else []
+        spans += [each.model_copy(update={"trace_id": f"t{9 - n}"}) for each in trace]
+    random.Random(1).shuffle(spans)
+    summary = summarise_spans(spans, SpanQuery(start=at(0), end=at(10)))
+    duration = summary.operations[0].duration
+    assert (duration.p50, duration.latest, summary.calls[0].missed) == (0.1, 0.9, 4)
+
+
 def test_a_summary_cut_to_its_limit_says_so():
     summary = summarise_spans(TRACE, SpanQuery(start=at(0), end=at(1), limit=1))
     assert (len(summary.operations), summary.availability) == (1, Availability.PARTIAL)
@@ -81,6 +93,8 @@ def test_patterns_are_counted_around_the_split_whatever_the_order_of_lines():
         ("E0504 10:00:00.000000 1 sync.go:10] pod is stuck", True),
         ("java.net.ConnectException: Connection refused", True),
         ('10.0.0.1 - - "GET / HTTP/1.1" 502 157', True),
+        ("\x1b[32mINFO\x1b[0m retried after an error", False),
+        ("\x1b[33mWARN\x1b[0m pool is nearly empty", True),
         ("INFO retried after an error", False),
         ("level=info msg=done errors=0", False),
         ("listening on :8080", False),

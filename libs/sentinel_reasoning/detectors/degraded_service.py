@@ -11,7 +11,7 @@ from ..signals.changes import trouble
 from ..signals.degradation import Degradation, Degraded, degradation
 from ..signals.metrics import LATENCIES
 from ..signals.networks import shared_network
-from ..signals.reach import alerted, on_service, suspected, tempered
+from ..signals.reach import alerted, follow, on_service, suspected, tempered
 from ..signals.traces import traces
 from ..signals.wording import label, listed, names, quantity
 
@@ -118,7 +118,7 @@ def _follow_callees(scene: ServiceScene, view: Degradation, degraded: Degraded) 
         return
     culprits = degraded.victim_of
     for culprit in culprits:
-        scene.suspect(culprit, 0.5, f"{name} calls it, and its trouble accounts for {name}'s")
+        follow(scene, culprit, 0.5, f"{name} calls it, and its trouble accounts for {name}'s")
     scene.propose(
         scene.component,
         Cause.SERVICE_DEGRADED,

@@ -13,7 +13,7 @@ from ..signals.behaviour import Departure, departures
 from ..signals.changes import follows_a_change
 from ..signals.degradation import degradation
 from ..signals.graph import Graph, graph
-from ..signals.reach import on_service, tempered
+from ..signals.reach import follow, on_service, tempered
 
 _SUSPECTS = 5
 _HALF_WEIGHT = 10
@@ -71,7 +71,7 @@ async def faulty_code(scene: ServiceScene) -> None:
     found = (await scene.view(departures)).get(component, [])
     calls = await scene.view(graph)
     for callee in _blamed(component, found, calls):
-        scene.suspect(callee, 0.3, f"new errors of {name} name it")
+        follow(scene, callee, 0.3, f"new errors of {name} name it")
     own = _own(component, found, calls, {s.component for s in scene.triage.suspects if s.causes})
     if _weight(own) < _LEAST_WEIGHT or await scene.view(follows_a_change):
         return

@@ -6,6 +6,7 @@ from .. import plan
 from ..scene import Scene, ServiceScene
 
 _UNRANKED_STRENGTH = 0.15
+_CLEAR_STRENGTH = 0.6
 _MOST_COMPONENTS = 500
 
 
@@ -31,6 +32,13 @@ def on_service(scene: ServiceScene) -> bool:
 
 def suspected(scene: ServiceScene, component: str) -> dict[str, float]:
     return next((s.causes for s in scene.triage.suspects if s.component == component), {})
+
+
+def follow(scene: ServiceScene, component: str, priority: float, reason: str) -> None:
+    """A lead, unless Triage has seen the same signs and found a clear cause elsewhere."""
+    clearest = max((max(s.causes.values(), default=0) for s in scene.triage.suspects), default=0)
+    if clearest < _CLEAR_STRENGTH or clearest in suspected(scene, component).values():
+        scene.suspect(component, priority, reason)
 
 
 def tempered(scene: ServiceScene, cause: str, strength: float) -> float:

@@ -56,7 +56,7 @@ class Shift:
 def measure(series: Series, since: datetime, *, held: int = 2) -> Shift | None:
     """None if the series has no baseline, or ended before the trouble.
 
-    `held` is the fewest samples that can make a level.
+    `held` is the fewest samples that can make a level. If one can, the latest one does.
     """
     times, values = series.times, series.values
     if len(times) <= _FEWEST_BASELINE:
@@ -71,6 +71,8 @@ def measure(series: Series, since: datetime, *, held: int = 2) -> Shift | None:
         return None
     recent = sorted(values[first:], reverse=True)
     level = recent[min(len(recent), max(held, math.ceil(len(recent) * _HELD_SHARE))) - 1]
+    if held == 1:
+        level = max(level, values[-1])
 
     # An alert fires some time after the fault, so the samples just before it may be part of it.
     low = _quantile(values[:first], 0.1)
