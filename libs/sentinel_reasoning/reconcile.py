@@ -87,7 +87,10 @@ def reconcile(
 
     # That the faulty component is unwell is part of the Diagnosis, and no alternative to it.
     others = [h for h in others if (h.component, h.cause) != (best.component, _UNWELL)]
-    losers = [_lost(h, _why_lost(h, best, victims, h in rivals)) for h in others]
+    losers = [_lost(h, _why_lost(h, best, victims, h in rivals)) for h in others] + rejected
+    # A looser account of the same fault tells the reader least, so it goes last.
+    subsumed = {h.id for h in others if h.component == best.component and h not in rivals}
+    losers.sort(key=lambda h: h.id in subsumed)
     diagnosis = Diagnosis(
         hypothesis_id=best.id,
         confidence=confidence,
@@ -97,7 +100,7 @@ def reconcile(
     return Reconciliation(
         diagnosis=diagnosis,
         reason=best.summary,
-        hypotheses=[best, *losers, *rejected],
+        hypotheses=[best, *losers],
         candidates=candidates,
         conflicts=conflicts,
     )
