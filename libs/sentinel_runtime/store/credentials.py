@@ -29,9 +29,9 @@ def authenticate(
 
 
 def expiry(connection: Connection, token: str) -> datetime | None:
-    return connection.scalar(
-        select(credentials.c.expires_at).where(credentials.c.hash == _hash(token))
-    )
+    found = select(credentials.c.expires_at).where(credentials.c.hash == _hash(token))
+    ends: datetime | None = connection.scalar(found)
+    return ends
 
 
 def retire(connection: Connection, token: str, until: datetime) -> None:

@@ -5,11 +5,12 @@ import { refresh } from "./navigation.js";
 import { notice } from "./parts.js";
 
 const dialog = document.getElementById("dialog");
+const DOUBLE_TAP_MS = 500;
 let review = () => {};
 
 // `send` gets the fields' values by name. `obsolete` gets the page's newest data, and answers why
 // the question no longer stands, if it does not.
-export function ask({ title, body, fields = [], submit, tone = "primary", send, obsolete }) {
+export function ask({ title, body, fields = [], submit, tone = "primary", send, obsolete, deliberate = false }) {
   const problem = h("div.problem", { role: "alert" });
   const confirm = h(`button.button.${tone}`, { type: "submit" }, submit);
   const heading = h("h2", { id: "dialog-title", tabindex: "-1" }, title);
@@ -42,6 +43,9 @@ export function ask({ title, body, fields = [], submit, tone = "primary", send, 
   const form = h("form", { onsubmit }, h("div.content", heading, body, fields), h("footer", problem, h("div.buttons", cancel, confirm)));
   dialog.replaceChildren(form);
   dialog.showModal();
+  // On a phone the button opens under the finger, where a double tap would confirm unread.
+  confirm.disabled = deliberate;
+  if (deliberate) setTimeout(() => (confirm.disabled = over), DOUBLE_TAP_MS);
   // A repeated Enter must not confirm, and a phone's keyboard must not hide the terms.
   (form.querySelector("[required]") ?? heading).focus();
 }

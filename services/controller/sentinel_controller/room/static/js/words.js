@@ -17,7 +17,7 @@ export function metricName(metric) {
 const digits = (value) => Number(value.toPrecision(Math.abs(value) < 100 ? 2 : 3)).toLocaleString("en", { maximumFractionDigits: 6 });
 
 export function quantity(metric, value) {
-  if (metric.includes("latency")) return value >= 1 || value === 0 ? `${digits(value)} s` : `${digits(value * 1000)} ms`;
+  if (metric.includes("latency")) return value >= 1 || value === 0 ? `${digits(value)}\u00a0s` : `${digits(value * 1000)}\u00a0ms`;
   if (/_ratio($|_in:)/.test(metric)) return `${digits(value * 100)}%`;
   return digits(value);
 }

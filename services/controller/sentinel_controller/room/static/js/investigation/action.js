@@ -44,7 +44,7 @@ export function exactly(found, request) {
 
 function measured({ indicators, period_seconds }) {
   const kept = indicators.map((one) => `${metricName(one.metric).replace(/^[A-Z](?=[a-z])/, (c) => c.toLowerCase())} ${bound(one)}`);
-  return `SENTINEL checks for ${span(period_seconds)} of ${kept.join(" and ") || "every replica being ready"}.`;
+  return `Recovery counts once it holds for ${span(period_seconds)}: ${kept.join(", ") || "every replica ready"}.`;
 }
 
 function condition({ fact, ...tests }) {

@@ -69,6 +69,7 @@ function answer(found, request, approve) {
       : [h("p.title", request.summary), h("p.muted", "Nothing is changed, and it is not proposed again unless someone asks.")],
     fields: text("reason", approve ? "Reason (optional)" : "Reason", { required: !approve, rows: approve ? 1 : 3 }),
     submit: approve ? "Approve" : "Reject",
+    deliberate: approve,
     tone: approve ? "primary" : "danger",
     send: ({ reason }) => post(`approvals/${request.id}/${approve ? "approve" : "reject"}`, { digest: request.digest, reason }),
     obsolete(data) {

@@ -7,7 +7,7 @@ import { nameOf } from "../words.js";
 
 // ROW and NODE are heights in pixels, as in figures.css.
 const [ROW, NODE, ACROSS, DEEP] = [92, 56, 3, 6];
-const STANDINGS = [["bad", "Cause"], ["warn", "Affected"], ["plain", "Not affected"]];
+const STANDINGS = [["bad", "Cause"], ["warn", "Affected"], ["plain", "No trouble seen"]];
 
 export function graph(found) {
   const calls = (found.triage?.calls ?? []).filter(([caller, callee]) => caller !== callee);

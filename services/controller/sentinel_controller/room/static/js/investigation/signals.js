@@ -3,6 +3,7 @@
 import { h } from "../dom.js";
 import { card, more } from "../parts.js";
 import { zone } from "../time.js";
+import { count } from "../words.js";
 import { chart } from "./chart.js";
 import { evidenceOf } from "./state.js";
 
@@ -23,7 +24,7 @@ export function signals(found) {
   const charts = chosen.map((series) => draw(found, series, marks));
   return card("Signals", h("span.muted.small", `Times in ${zone()}`),
     h("div.charts", charts.slice(0, FIRST)),
-    charts.length > FIRST && more(`${charts.length - FIRST} more`, h("div.charts", charts.slice(FIRST))),
+    charts.length > FIRST && more(count(charts.length - FIRST, "more signal"), h("div.charts", charts.slice(FIRST))),
   );
 }
 

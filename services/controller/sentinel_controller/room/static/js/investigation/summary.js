@@ -12,6 +12,6 @@ import { signals } from "./signals.js";
 export const view = (found) =>
   h("div.summary",
     diagnosis(found),
-    h("div.stack.wide.response", response(found), correction(found), questions(found), model(found)),
-    h("div.stack.wide.grounds", doubts(found), signals(found), evidenceCard(found), graph(found), hypotheses(found), alerts(found)),
+    h("div.stack.wide.response", response(found), h("div.stack.wide.later", correction(found), questions(found), model(found))),
+    h("div.stack.wide.grounds", doubts(found), signals(found), graph(found), evidenceCard(found), hypotheses(found), alerts(found)),
   );

@@ -21,7 +21,7 @@ export function demo(scenarios) {
     h("p.muted", "The real services handle a replayed system. Nothing live is touched."),
     problem && notice("bad", problem),
     h("ul.scenarios", FIRST.map(starter)),
-    more(`${others.length} more`, h("ul.scenarios", others.map(starter))),
+    more(`${others.length} more scenarios`, h("ul.scenarios", others.map(starter))),
   );
 }
 
