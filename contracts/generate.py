@@ -25,6 +25,7 @@ ROOT = Path(__file__).resolve().parent.parent
 
 MESSAGES: dict[str, type[BaseModel]] = {
     subjects.JOBS: Job,
+    subjects.URGENT_JOBS: Job,
     subjects.MODEL_JOBS: Job,
     subjects.REPORTS: Report,
     subjects.SLOS: SloReading,

@@ -7,6 +7,9 @@ ENVIRONMENT_HEADER = "Sentinel-Environment"
 """Names the environment of an alert payload. Without it the default environment is meant."""
 
 JOBS = "sentinel.jobs"
+URGENT_JOBS = "sentinel.urgent-jobs"
+"""Those of critical alerts, which must not wait behind a storm of lesser ones."""
+
 MODEL_JOBS = "sentinel.model-jobs"
 """Investigators move the model's jobs here, where they hold up no other."""
 REPORTS = "sentinel.reports"

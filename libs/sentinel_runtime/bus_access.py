@@ -13,10 +13,13 @@ OPERATOR = "operator"
 # What each service publishes, then what it consumes.
 _SERVICES: dict[str, tuple[Sequence[str], Sequence[str]]] = {
     "controller": (
-        (s.JOBS, s.ORDERS, s.AUDIT, s.AUDIT_CHECK, s.READS),
+        (s.JOBS, s.URGENT_JOBS, s.ORDERS, s.AUDIT, s.AUDIT_CHECK, s.READS),
         (s.ALERTS, s.REPORTS, s.PROGRESS, s.SLOS, s.QUARANTINE),
     ),
-    "investigator": ((s.REPORTS, s.SLOS, s.AUDIT, s.MODEL_JOBS), (s.JOBS, s.MODEL_JOBS)),
+    "investigator": (
+        (s.REPORTS, s.SLOS, s.AUDIT, s.MODEL_JOBS),
+        (s.JOBS, s.URGENT_JOBS, s.MODEL_JOBS),
+    ),
     "executor": ((s.PROGRESS, s.AUDIT), (s.ORDERS,)),
     "audit": ((), (s.AUDIT,)),
 }

@@ -8,7 +8,6 @@ from .access import Caller
 from .backend import Backend
 from .gateway import Gateway
 from .rate_limit import RateLimiter
-from .replay import ReplayBackend
 
 
 class Toolbox:
@@ -21,6 +20,8 @@ class Toolbox:
         """Either every call is replayed or none is."""
         backend: Backend
         if settings.replay:
+            from .replay import ReplayBackend
+
             backend = ReplayBackend(settings.replay.url, settings.replay.token.read())
         else:
             from .live.backend import LiveBackend

@@ -248,7 +248,7 @@ async def test_rule_10_outbox_and_inbox(rig):
     wire.down = False
     await rig.sweep(after=31)
     await relay._send_due()
-    jobs = [(name, body["id"]) for subject, name, body in published if subject == subjects.JOBS]
+    jobs = [(name, body["id"]) for subject, name, body in published if "jobs" in subject]
     assert sorted(jobs) == [(f"{rig.id}-j1:{attempt}", f"{rig.id}-j1") for attempt in (1, 2)]
 
     late = {"subject": subjects.ORDERS, "message_id": "late", "payload": "{}"}

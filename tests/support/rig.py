@@ -100,7 +100,8 @@ class Rig:
         return [payload for _, payload in sorted(found)]
 
     def jobs(self):
-        return [Job.model_validate_json(payload) for payload in self.take(subjects.JOBS)]
+        waiting = [*self.take(subjects.URGENT_JOBS), *self.take(subjects.JOBS)]
+        return [Job.model_validate_json(payload) for payload in waiting]
 
     async def report(self, job):
         return (await investigate(self.toolbox, job, "d"))[0]

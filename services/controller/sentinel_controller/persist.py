@@ -8,6 +8,7 @@ from pydantic_core import to_json
 from sqlalchemy import Connection, bindparam, delete, insert, update
 
 from sentinel_contracts import subjects
+from sentinel_contracts.alerts import Severity
 from sentinel_contracts.audit import AuditEvent
 from sentinel_contracts.investigation import InvestigationSummary
 from sentinel_contracts.records import Record
@@ -120,8 +121,9 @@ def _index_conclusion(connection: Connection, before: State, state: State) -> No
 
 
 def _outgoing(turn: Turn) -> Iterator[Outgoing]:
+    queue = subjects.URGENT_JOBS if turn.state.severity is Severity.CRITICAL else subjects.JOBS
     for job in turn.jobs:
-        yield Outgoing(subjects.JOBS, f"{job.id}:{job.attempt}", job)
+        yield Outgoing(queue, f"{job.id}:{job.attempt}", job)
     for operation in turn.operations:
         yield Outgoing(subjects.ORDERS, operation.id, Order(kind="operation", id=operation.id))
     for check in turn.verifications:

@@ -89,7 +89,7 @@ def build(settings: Settings) -> Service:
     async def poll_objectives() -> None:
         await asyncio.gather(*map(poll, polled))
 
-    queues = {subjects.JOBS: work}
+    queues = {subjects.JOBS: work, subjects.URGENT_JOBS: work}
     if not isinstance(endpoint, str):
         queues[subjects.MODEL_JOBS] = consult
     runners: list[Runner] = [Reading(bus, toolbox), stopping]

@@ -46,7 +46,7 @@ class OccupiedError(Exception):
 
 @dataclass
 class Worlds:
-    """Work on one world is done in turn, and in a thread, so that it does not hold up the rest."""
+    """Work on one world is done in turn. Loading is slow, so it is done in a thread."""
 
     data_dir: Path | None
     _loaded: dict[str, tuple[Source, World]] = field(default_factory=dict)
@@ -58,6 +58,8 @@ class Worlds:
                 raise UnknownWorldError(f"no world is loaded as {name}")
             return work(loaded[1])
 
+        if name in self._loaded and name not in self._turns:
+            return found()
         return await self._in_turn(name, found)
 
     async def load(self, name: str, source: Source) -> World:
