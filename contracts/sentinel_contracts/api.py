@@ -179,6 +179,14 @@ class CloseItem(Command):
     outcome: Text = Field(description="How it was verified.")
 
 
+class Redrive(Strict):
+    """What to correct in a quarantined alert."""
+
+    payload: str | None = Field(None, description="A whole webhook, in place of what was kept.")
+    source: Name | None = None
+    environment: Environment | None = None
+
+
 class Grant(Strict):
     """Asks for a Standing Approval."""
 

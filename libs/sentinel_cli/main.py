@@ -56,7 +56,9 @@ _COMMANDS = {
         "runbook": "commands.reference:runbook",
         "tools": "commands.reference:tools",
         "mcp": "commands.mcp:mcp",
-        "quarantine": "commands.reading:quarantine",
+        "quarantine": "commands.quarantine:quarantine",
+        "prune": "commands.upkeep:prune",
+        "restored": "commands.upkeep:restored",
     },
 }
 

@@ -23,6 +23,7 @@ from .quarantine import quarantined
 
 _MESSAGES = Counter("sentinel_messages", "Messages consumed, by outcome.", ["subject", "outcome"])
 _BACKLOG = Gauge("sentinel_queue_messages", "Messages waiting on the bus.", ["subject"])
+_READY = Gauge("sentinel_consumer_ready", "1 while the subject can be consumed.", ["subject"])
 
 _DELIVERIES = 5
 _RETRY_SECONDS = 1.0
@@ -67,6 +68,9 @@ class Consumer(Generic[T]):
     batch: int = 1
     workers: int = 1
     ready: bool = False
+
+    def __post_init__(self) -> None:
+        _READY.labels(self.subject).set_function(lambda: self.ready)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:

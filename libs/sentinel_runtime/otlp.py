@@ -31,8 +31,9 @@ class Tracer:
     def span(self, name: str, causes: Iterable[Mapping[str, str] | None]) -> Iterator[None]:
         """A span has one parent, so the other messages of a batch become links."""
         given = dict.fromkeys(one[HEADER] for one in causes if one and HEADER in one)
-        parent, *others = [_W3C.extract({HEADER: value}) for value in given] or [None]
-        links = [trace.Link(trace.get_current_span(other).get_span_context()) for other in others]
+        contexts = [_W3C.extract({HEADER: value}) for value in given]
+        parent = contexts[0] if contexts else None
+        links = [trace.Link(trace.get_current_span(c).get_span_context()) for c in contexts[1:]]
         with self._tracer.start_as_current_span(
             name, parent, links=links, record_exception=False, set_status_on_exception=False
         ) as span:
@@ -56,7 +57,7 @@ class Tracer:
             with self.span("POST", [Headers(scope=scope)]):
                 await app(scope, receive, send)
                 if route := scope.get("route"):
-                    trace.get_current_span().update_name(f"POST {route.path}")
+                    trace.get_current_span().update_name(f"POST {route.name}")
             return None
 
         return traced

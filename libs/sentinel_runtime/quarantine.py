@@ -21,6 +21,6 @@ def quarantined(
         reason=redact(reason)[:1000],
         payload=text[:_KEPT_BYTES],
         truncated=max(len(payload), len(text)) > _KEPT_BYTES,
-        environment=environment,
+        environment=environment and redact(environment)[:200],
         at=clock.now(),
     )

@@ -45,7 +45,7 @@ def verify(
     if file:
         verdicts = exported.verify(keys, file)
     else:
-        earlier = exported.heads_in(against) if against else {}
+        earlier = exported.heads_in(keys, against) if against else {}
         wanted = names or sorted({*earlier, *_names(data_dir, settings)})
         chains = _chains(keys, data_dir, settings, wanted)
         verdicts = [stored.extending(one, earlier.get(one.verdict.chain)) for one in chains]

@@ -1,11 +1,9 @@
-"""`sentinel list`, `show` and `quarantine`."""
+"""`sentinel list` and `show`."""
 
 from typing import Annotated
 
 import typer
 
-from sentinel_contracts.api import Page
-from sentinel_contracts.audit import QuarantinedMessage
 from sentinel_runtime import clock
 
 from ..terminal import emit, out, table, tell
@@ -13,8 +11,6 @@ from ..views import investigation as view
 from .options import URL, InvestigationId, Json, Token, Url, connect
 
 Limit = Annotated[int, typer.Option(min=1, max=1000, help="The most to print.")]
-
-quarantine = typer.Typer(help="Messages that could not be used.")
 
 
 def list_investigations(
@@ -60,16 +56,3 @@ def show(
         found = client.investigation(name)
         out.print(view.whole(found, clock.now()))
         tell(found.next_step, "bold")
-
-
-@quarantine.command("list")
-def list_quarantined(
-    limit: Limit = 30, json: Json = False, url: Url = URL, token: Token = None
-) -> None:
-    """List them with the reason, newest first. `--json` has the redacted payloads."""
-    page = connect(url, token).get(Page[QuarantinedMessage], "quarantine", limit=limit)
-    if json:
-        return emit(page)
-    rows = ((m.id, f"{m.at:%Y-%m-%d %H:%M:%S}", m.subject, m.reason) for m in page.items)
-    out.print(table(["Id", "At (UTC)", "Subject", "Reason"], rows))
-    return tell(f"{page.total} in quarantine.", "dim")

@@ -23,6 +23,7 @@ from .database import Store
 from .tables import outbox
 
 _LAG = Gauge("sentinel_outbox_lag_seconds", "Age of the oldest message that is due to be sent.")
+_READ_AT = Gauge("sentinel_outbox_read_timestamp_seconds", "When the store last answered.")
 
 SYSTEM_CHAIN = "system"
 
@@ -104,6 +105,7 @@ class Relay(Periodic):
         due = select(outbox).where(outbox.c.sender == self._sender, outbox.c.due_at <= now)
         query = due.order_by(outbox.c.due_at).limit(_BATCH)
         rows = await self._store.read(lambda connection: connection.execute(query).all())
+        _READ_AT.set_to_current_time()
         _LAG.set(max(((now - row.created_at).total_seconds() for row in rows), default=0))
         if not rows:
             return

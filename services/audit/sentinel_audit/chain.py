@@ -28,7 +28,8 @@ class Keys:
 
     @classmethod
     def configured(cls, secrets: Sequence[Secret]) -> "Keys":
-        return cls([secret.read() for secret in secrets])
+        """One secret may hold several keys, so that a rotation changes no configuration."""
+        return cls([key.strip() for secret in secrets for key in secret.read().split(",")])
 
     def sign(self, *parts: object) -> str:
         return _mac(self._keys[self.signing], *parts)
@@ -58,6 +59,18 @@ def head_of(keys: Keys, last: AuditEntry) -> ChainHead:
     )
 
 
+def pruned_head(keys: Keys, head: ChainHead) -> ChainHead:
+    """Only a holder of the key can say that a chain's entries are rightly gone."""
+    signature = keys.sign("pruned", head.chain, head.length, head.mac)
+    return head.model_copy(update={"key_id": keys.signing, "signature": signature})
+
+
+def is_pruned(keys: Keys, head: ChainHead) -> bool:
+    return not keys.problem(
+        head.key_id, head.signature, "pruned", head.chain, head.length, head.mac
+    )
+
+
 def head_problem(keys: Keys, head: ChainHead) -> str | None:
     problem = keys.problem(head.key_id, head.signature, "head", head.chain, head.length, head.mac)
     return f"its head {problem}" if problem else None
@@ -78,9 +91,13 @@ def verify(keys: Keys, entries: Iterable[AuditEntry], head: ChainHead | None) ->
         previous = entry.mac
     if head is None:
         return "its signed head is missing"
+    if not length and is_pruned(keys, head):
+        return None
+    if problem := head_problem(keys, head):
+        return problem
     if (head.length, head.mac) != (length, previous):
         return f"it has {length} entries, and its signed head says {head.length}"
-    return head_problem(keys, head)
+    return None
 
 
 def _mac(key: bytes, *parts: object) -> str:

@@ -73,7 +73,11 @@ def verify(keys: Keys, path: Path) -> list[ChainVerdict]:
     return [*verdicts.values(), *whole]
 
 
-def heads_in(path: Path) -> dict[str, ChainHead]:
+def heads_in(keys: Keys, path: Path) -> dict[str, ChainHead]:
+    """An export that has lost chains would let the store lose them too."""
+    for verdict in verify(keys, path):
+        if verdict.chain == _WHOLE:
+            raise UserError(f"{path} does not verify: {verdict.problem}.")
     return {line.head.chain: line.head for line in _read(path) if line.head}
 
 

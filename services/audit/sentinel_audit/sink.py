@@ -1,5 +1,6 @@
 """Appends Audit Events to their chains, each exactly once."""
 
+import hashlib
 from collections.abc import Sequence
 
 from sqlalchemy import Connection, insert, select, update
@@ -15,7 +16,7 @@ from .chain import Keys
 def append(keys: Keys, batches: Sequence[AuditBatch], connection: Connection) -> None:
     by_chain: dict[str, dict[str, AuditEvent]] = {}
     for event in (event for batch in batches for event in batch.events):
-        by_chain.setdefault(event.investigation_id, {}).setdefault(event.id, event)
+        by_chain.setdefault(event.investigation_id, {}).setdefault(_inbox_key(event), event)
     ours = (
         select(audit_heads).where(audit_heads.c.chain.in_(by_chain)).order_by(audit_heads.c.chain)
     )
@@ -24,11 +25,19 @@ def append(keys: Keys, batches: Sequence[AuditBatch], connection: Connection) ->
         for row in connection.execute(ours.with_for_update())
     }
     for name, events in sorted(by_chain.items()):
+        if name in heads and chain.is_pruned(keys, heads[name]):
+            continue
         same = (audit_entries.c.chain == name) & audit_entries.c.event_id.in_(events)
         chained = set(connection.scalars(select(audit_entries.c.event_id).where(same)))
-        if fresh := [event for event in events.values() if event.id not in chained]:
+        if fresh := [event for key, event in events.items() if key not in chained]:
             _extend(connection, keys, heads.get(name), fresh)
     confirm_audited(connection, [batch.id for batch in batches])
+
+
+def _inbox_key(event: AuditEvent) -> str:
+    """A restored store uses ids again, while the bus may still hold the events that had them."""
+    said = f"{event.observed_at} {event.summary}".encode(errors="replace")
+    return f"{event.id}@{hashlib.sha256(said).hexdigest()[:8]}"
 
 
 def _extend(
@@ -50,7 +59,7 @@ def _extend(
     for event in events:
         entry = chain.link(keys, event, seq + 1, previous)
         seq, previous = entry.seq, entry.mac
-        rows.append({**entry.model_dump(), "event_id": event.id})
+        rows.append({**entry.model_dump(), "event_id": _inbox_key(event)})
     signed = chain.head_of(keys, entry).model_dump()
     write = update(audit_heads).where(audit_heads.c.chain == name) if head else insert(audit_heads)
     connection.execute(write.values(signed))

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, func, select, union
+from sqlalchemy import Connection, func, literal, select, union
 
 from sentinel_contracts import subjects
 from sentinel_contracts.audit import AuditEntry, ChainHead, ChainVerdict
@@ -11,6 +11,8 @@ from sentinel_runtime.store import tables
 
 from . import chain
 from .chain import Keys
+
+_RECORD = re.compile(r".*-r(\d+)@\w+")
 
 
 @dataclass(frozen=True)
@@ -42,17 +44,22 @@ def read(keys: Keys, name: str, connection: Connection) -> Chain:
     # One statement sees the head and the entries as of one moment.
     entries, heads = tables.audit_entries, tables.audit_heads
     head_columns = [column.label(f"head_{column.name}") for column in heads.c]
-    both = select(entries, *head_columns).outerjoin(heads, heads.c.chain == entries.c.chain)
-    rows = connection.execute(both.where(entries.c.chain == name).order_by(entries.c.seq)).all()
-    found = [AuditEntry.model_validate(row._asdict()) for row in rows]
+    either = select(literal(1)).subquery().outerjoin(heads, heads.c.chain == name)
+    both = select(entries, *head_columns).select_from(
+        either.outerjoin(entries, entries.c.chain == name)
+    )
+    rows = connection.execute(both.order_by(entries.c.seq)).all()
+    found = [AuditEntry.model_validate(row._asdict()) for row in rows if row.seq is not None]
     head = None
-    if rows and rows[0].head_chain is not None:
+    if rows[0].head_chain is not None:
         head = ChainHead.model_validate(
             {c.name: getattr(rows[0], f"head_{c.name}") for c in heads.c}
         )
 
-    problem = chain.verify(keys, found, head) if found else None if waiting else "it has no entries"
-    chained = sum(bool(re.fullmatch(r".*-r\d+", row.event_id)) for row in rows)
+    problem = None if waiting else "it has no entries"
+    if found or head:
+        problem = chain.verify(keys, found, head)
+    chained = len({one[1] for row in rows if (one := _RECORD.fullmatch(row.event_id or ""))})
     if problem is None and not waiting and chained < recorded:
         problem = f"it holds {chained} of the Investigation's {recorded} records"
     return Chain(found, head, ChainVerdict(chain=name, length=len(found), problem=problem))
@@ -63,6 +70,9 @@ def extending(found: Chain, earlier: ChainHead | None) -> ChainVerdict:
     if found.verdict.problem or earlier is None:
         return found.verdict
     if [entry.mac for entry in found.entries[earlier.length - 1 : earlier.length]] == [earlier.mac]:
+        return found.verdict
+    pruned = found.head if not found.entries else None
+    if pruned and (pruned.length > earlier.length or pruned.mac == earlier.mac):
         return found.verdict
     problem = f"it no longer holds the {earlier.length} entries of the earlier export"
     return found.verdict.model_copy(update={"problem": problem})

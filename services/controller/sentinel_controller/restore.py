@@ -1,0 +1,58 @@
+"""Makes a restored store safe to run on, in one transaction."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, select, update
+
+from sentinel_contracts.command import Principal, Role
+from sentinel_contracts.investigation import Activity
+from sentinel_contracts.remediation import Operation
+from sentinel_runtime import clock
+from sentinel_runtime.store import tables
+from sentinel_runtime.store.outbox import audit_system
+
+from . import standing
+from .batch import Batch
+from .core import restore
+from .core.inputs import Woken
+from .core.state import Rules
+
+_OPERATOR = Principal(name="operator", role=Role.ADMIN)
+
+
+@dataclass(frozen=True)
+class Fenced:
+    requests: list[str]
+    operations: list[str]
+    standing_approvals: list[str]
+
+
+def fence(rules: Rules, connection: Connection) -> Fenced:
+    now, rows, operations = clock.now(), tables.investigations, tables.operations
+    unfinished = select(operations.c.body).where(operations.c.wake_at.is_not(None))
+    doubted = [
+        restore.doubted(Operation.model_validate_json(body), now)
+        for body in connection.scalars(unfinished).all()
+    ]
+    for operation in doubted:
+        # `live` is left to the executor: two operations may have been ordered for one service.
+        row = update(operations).where(operations.c.id == operation.id)
+        connection.execute(row.values(body=operation.model_dump_json(), wake_at=now))
+
+    # A Standing Approval has forgotten its uses and its revocation, and would answer unasked.
+    granted = [s.id for s in standing.listed(connection) if not s.revoked and now < s.expires_at]
+    for name in granted:
+        standing.revoke(connection, rules, _OPERATOR, name, now)
+
+    batch = Batch(connection, rules)
+    going = select(rows.c.id).where((rows.c.activity != Activity.ENDED) | rows.c.awaits_approval)
+    batch.lock([*connection.scalars(going), *(op.investigation_id for op in doubted)])
+    requests = []
+    for name, change in batch.changes.items():
+        requests += [request.id for request in change.state.pending]
+        change.turns.append(turn := restore.voided(change.state, _OPERATOR.name, now, rules))
+        change.state = turn.state
+        batch.apply(name, Woken())
+    batch.flush()
+    audit_system(connection, _OPERATOR.name, restore.REASON.capitalize(), now)
+    return Fenced(requests, [operation.id for operation in doubted], granted)
