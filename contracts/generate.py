@@ -19,6 +19,7 @@ from sentinel_contracts.tools.contract import Permission
 from sentinel_contracts.tools.registry import REGISTRY
 from sentinel_controller.api.app import create_app
 from sentinel_controller.formats import SOURCES
+from sentinel_runtime import bus_access
 from sentinel_runtime.settings import Settings
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -104,6 +105,8 @@ def files() -> dict[Path, str]:
         ROOT / "contracts" / name: json.dumps(document, indent=1) + "\n"
         for name, document in documents.items()
     }
+    origin = "# `make generate` writes this file from bus_access.py.\n"
+    written[ROOT / "deploy" / "nats-users.conf"] = origin + bus_access.authorization()
     return {**written, ROOT / "docs" / "tools.md": tool_reference()}
 
 
