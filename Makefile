@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: demo demo-live test lint generate lock guards chaos bench
+.PHONY: model-smoke demo demo-live test lint generate lock guards chaos bench
 
 demo: $(READY)
 	@$(BIN)/sentinel demo $(ARGS)
@@ -20,6 +20,9 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python contracts/generate.py --check
+
+model-smoke: $(READY)
+	$(BIN)/pytest -s tests/model/smoke.py
 
 generate: $(READY)
 	$(BIN)/python contracts/generate.py

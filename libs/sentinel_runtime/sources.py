@@ -8,6 +8,7 @@ from sentinel_contracts.base import Strict
 from sentinel_contracts.remediation import Indicator
 
 from .endpoint import Endpoint
+from .mcp_settings import McpServer
 from .secret import Secret
 from .targets import Targets
 
@@ -25,6 +26,7 @@ PresetName = Literal[
     "node_exporter",
     "blackbox",
 ]
+_THROUGH_GRAFANA = "The data source's uid, where `url` is that of Grafana's MCP server."
 
 
 class MetricQuery(Strict):
@@ -45,11 +47,13 @@ class Prometheus(Endpoint):
     scrape_seconds: float = Field(30, gt=0, le=600, description="The longest scrape interval.")
     queries: list[MetricQuery] = []
     calls_query: str | None = Field(None, description="PromQL with labels `caller` and `callee`.")
+    grafana_mcp: str | None = Field(None, description=_THROUGH_GRAFANA)
 
 
 class Loki(Endpoint):
     labels: dict[Label, str] = Field({}, description="Only streams with these labels are read.")
     service_label: Label | None = Field(None, description="Left out, it is detected.")
+    grafana_mcp: str | None = Field(None, description=_THROUGH_GRAFANA)
 
 
 class Tempo(Endpoint):
@@ -88,6 +92,7 @@ class Sources(Targets):
     tempo: Tempo | None = None
     jaeger: Jaeger | None = None
     postgres: list[Postgres] = []
+    mcp: list[McpServer] = Field([], description="Their bindings win over every other source.")
     slos: list[Objective] = []
 
     @model_validator(mode="after")

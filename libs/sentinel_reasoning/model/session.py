@@ -193,8 +193,8 @@ class Session:
                 said = self._endpoint.said(error)
                 self._access.audit("model_call", f"failed: {said}", {})
                 overflow = isinstance(error, exceptions.ModelContextWindowExceededError)
-                asked = getattr(error, "retry_after", None)
-                wait = 0 if overflow else asked or _FIRST_RETRY_SECONDS * attempt
+                asked = 0 if overflow else getattr(error, "retry_after", None)
+                wait = _FIRST_RETRY_SECONDS * attempt if asked is None else asked
                 in_time = time.monotonic() + wait < self._deadline
                 retry = overflow or (isinstance(error, _PASSING) and in_time)
                 if not retry or attempt == _ATTEMPTS:

@@ -1,10 +1,13 @@
 """Which adapters an environment has, and which setting stands behind each tool."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from sentinel_contracts.evidence import EvidenceKind
 from sentinel_contracts.tools.contract import ToolContract
-from sentinel_runtime.sources import Sources
+from sentinel_runtime.errors import UserError
+from sentinel_runtime.sources import Objective, Prometheus, Sources
 
 from .adapter import Adapter
 from .jaeger import JaegerStore
@@ -31,10 +34,12 @@ def adapters_for(sources: Sources, *, writes: bool) -> list[Adapter]:
     Loki keeps more logs than Kubernetes, Alertmanager knows of silences where Prometheus does
     not, and metrics count every call where traces sample them.
     """
-    adapters: list[Adapter] = [LokiAdapter(sources.loki)] if sources.loki else []
+    adapters = _through_mcp(sources)
+    if sources.loki and not sources.loki.grafana_mcp:
+        adapters.append(LokiAdapter(sources.loki))
     adapters += target_adapters(sources, writes=writes)
     if sources.prometheus:
-        adapters.append(PrometheusAdapter(sources.prometheus, sources.slos))
+        adapters.append(_prometheus(sources.prometheus, sources.slos))
     if sources.tempo:
         adapters.append(TraceAdapter(TempoStore(sources.tempo)))
     if sources.jaeger:
@@ -42,6 +47,36 @@ def adapters_for(sources: Sources, *, writes: bool) -> list[Adapter]:
     if sources.postgres:
         adapters.append(PostgresAdapter(sources.postgres))
     return adapters
+
+
+def _through_mcp(sources: Sources) -> list[Adapter]:
+    adapters: list[Adapter] = []
+    with _needing_mcp():
+        if sources.mcp:
+            from .mcp.bound import BoundAdapter
+
+            adapters += map(BoundAdapter, sources.mcp)
+        if sources.loki and sources.loki.grafana_mcp:
+            from .mcp.grafana import GrafanaLoki
+
+            adapters.append(GrafanaLoki(sources.loki))
+    return adapters
+
+
+def _prometheus(settings: Prometheus, objectives: list[Objective]) -> Adapter:
+    if not settings.grafana_mcp:
+        return PrometheusAdapter(settings, objectives)
+    with _needing_mcp():
+        from .mcp.grafana import GrafanaPrometheus
+    return GrafanaPrometheus(settings, objectives)
+
+
+@contextmanager
+def _needing_mcp() -> Iterator[None]:
+    try:
+        yield
+    except ImportError:
+        raise UserError("An MCP source needs its library: pip install 'sentinel-ir[mcp]'") from None
 
 
 def settings_for(contract: ToolContract[Any, Any]) -> str:

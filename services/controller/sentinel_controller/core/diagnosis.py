@@ -28,7 +28,7 @@ _OBSERVATIONS = 500
 def conclude(turn: Turn) -> None:
     state = turn.state
     turn.enter(Phase.CORRELATION)
-    outcome = _reconcile(state)
+    outcome = _reconcile(turn)
     _list_hypotheses(turn, outcome)
 
     turn.enter(Phase.DIAGNOSIS)
@@ -51,7 +51,7 @@ def conclude(turn: Turn) -> None:
 
 def reconsider(turn: Turn) -> None:
     """Concludes again only for another Diagnosis, so that a proposal under way is not put off."""
-    outcome, standing = _reconcile(turn.state), turn.state.diagnosis
+    outcome, standing = _reconcile(turn), turn.state.diagnosis
     if outcome.diagnosis and outcome.diagnosis.hypothesis_id != (
         standing and standing.hypothesis_id
     ):
@@ -132,13 +132,14 @@ def _list_hypotheses(turn: Turn, outcome: Reconciliation) -> None:
         )
 
 
-def _reconcile(state: State) -> Reconciliation:
+def _reconcile(turn: Turn) -> Reconciliation:
+    state = turn.state
     if state.triage is None or not state.reports:
         reason = "Triage could not be completed."
         return Reconciliation(diagnosis=None, reason=reason, hypotheses=[], candidates=[])
     reports = [_challenged(state, state.reports[j.id]) for j in state.jobs if j.id in state.reports]
     outcome = reconcile(state.triage, reports, state.evidence_gaps)
-    outcome = model_verdict.weigh(state, outcome)
+    outcome = model_verdict.weigh(turn, outcome)
     hypotheses = [
         h.model_copy(update={"contradicting": [*h.contradicting, *_against(state, h.id)]})
         for h in outcome.hypotheses

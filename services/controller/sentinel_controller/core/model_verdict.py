@@ -15,12 +15,15 @@ from sentinel_contracts.evidence import (
     Reconciliation,
 )
 
+from . import moves
 from .state import State
+from .turn import Turn
 
 _KINDS_NEEDED = 2
 
 
-def weigh(state: State, outcome: Reconciliation) -> Reconciliation:
+def weigh(turn: Turn, outcome: Reconciliation) -> Reconciliation:
+    state = turn.state
     if state.model is None:
         return outcome
     verdict, held = _hypotheses(state)
@@ -31,10 +34,10 @@ def weigh(state: State, outcome: Reconciliation) -> Reconciliation:
     candidates = [*outcome.candidates, *(h.component for h in held if not h.rejected_because)]
     changes: dict[str, object] = {}
     if verdict and verdict in held and not verdict.rejected_because:
-        if found and (found.component, found.cause) != (verdict.component, Cause.SERVICE_DEGRADED):
+        if found and not _explains(verdict, found):
             conflicts = [*conflicts, _conflict(found, verdict)]
         kinds = _kinds(state, verdict)
-        if len(kinds) >= _KINDS_NEEDED and _may_lead(state, found, verdict):
+        if len(kinds) >= _KINDS_NEEDED and _may_lead(turn, found, verdict):
             hypotheses = [verdict, *(h for h in hypotheses if h != verdict)]
             candidates.insert(0, verdict.component)
             changes = {"diagnosis": _diagnosis(verdict, kinds), "reason": verdict.summary}
@@ -73,10 +76,18 @@ def _kinds(state: State, verdict: Hypothesis) -> list[str]:
     )
 
 
-def _may_lead(state: State, found: Diagnosis | None, verdict: Hypothesis) -> bool:
-    """A changed Diagnosis voids approvals, so the model takes none that is being acted on."""
+def _explains(verdict: Hypothesis, found: Diagnosis) -> bool:
+    """The built-in reasoner knows where the fault is, and the model says how it works."""
+    return (found.component, found.cause) == (verdict.component, Cause.SERVICE_DEGRADED)
+
+
+def _may_lead(turn: Turn, found: Diagnosis | None, verdict: Hypothesis) -> bool:
+    """A changed Diagnosis voids approvals, so the model takes none that could be acted on."""
+    state = turn.state
     if found and found.confidence.at_least(Confidence.MEDIUM):
-        return False
+        actionable = any(moves.options(turn.rules, state.environment, found))
+        if actionable or not _explains(verdict, found):
+            return False
     if state.diagnosis and state.diagnosis.hypothesis_id == verdict.id:
         return True
     return not (state.remediation_pending or state.remediation_running or state.verification_id)
