@@ -52,6 +52,10 @@ FAULTS = {
         Traffic(transit={"stash": 0.5}, traced=False),
         ("service/stash", "network_delay"),
     ),
+    "delay that stops a service's own reports, above a callee that is a little slow": (
+        Traffic(transit={"basket": 1}, busy={"stash": 0.3}, unscraped=("basket",), traced=False),
+        ("service/basket", "network_delay"),
+    ),
     "delay on a node": (
         Traffic(transit={"cirrus": 0.5}, traced=False, nodes=SPREAD, gauges=resent(0.4)),
         ("node/cirrus", "network_delay"),

@@ -33,6 +33,8 @@ class Traffic:
     """Services that answer before they have done their work."""
     mutes: tuple = ()
     """Services that do their work, but no longer reach their last log statement."""
+    unscraped: tuple = ()
+    """Services whose own count of requests no longer arrives."""
     gauges: dict = field(default_factory=dict)
     """For a component and a metric: its value before, and from the onset."""
     always: bool = False
@@ -88,8 +90,9 @@ class _Run:
                 yield f"{self.at(time)},{component},{metric},{level}"
         for (name, step), requests in self.served.items():
             seconds = sorted(seconds for seconds, _ in requests)
+            lost = name in self.traffic.unscraped and self._struck(step * _STEP)
             values = {
-                "request_rate": len(requests) / _STEP,
+                "request_rate": 0 if lost else len(requests) / _STEP,
                 "error_ratio": fmean(failed for _, failed in requests),
                 "latency_p50": seconds[len(seconds) // 2],
                 "latency_p95": seconds[-1],

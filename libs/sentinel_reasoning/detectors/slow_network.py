@@ -70,6 +70,11 @@ async def slow_network(scene: ServiceScene) -> None:
         return
     loss = _loss(scene, view, component)
     evidence = [*loss, *view.cite(scene, component)]
+    if origin.stalled:
+        rate = view.metrics.of(component)["request_rate"].series
+        claim = f"{name_of(component)} stopped reporting requests while calls to it were slow."
+        source = view.metrics.source
+        evidence.append(scene.observe(component, EvidenceKind.METRIC, claim, source, series=rate))
     effect = f"{troubled.description}, with no more CPU used, no slow callee and no recent change"
     strength = tempered(scene, Cause.NETWORK_DELAY, _waiting_strength(origin))
     _propose(

@@ -1,6 +1,7 @@
 """Which services got slower or fail more, and which of them only pass on a callee's trouble."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -32,6 +33,10 @@ _NOT_ITS_OWN_TIME = 0.4
 _ON_TIME_ONLY = 0.5
 _TRAFFIC_POWER = 0.15
 _HALF_REQUESTS = 10
+_IDLE_SHARE = 0.05
+_FEWEST_IDLE = 4
+_NEARLY = 0.75
+_COMPARED = 10
 
 
 @dataclass
@@ -43,6 +48,8 @@ class Degraded:
     slowness: float = 0.0
     """From 0 to 1, as is `failing`: how clear the rise is, and how well it fits the alert."""
     failing: float = 0.0
+    stalled: bool = False
+    """Alone of the slow services, it stopped reporting requests that its callers still time."""
     victim_of: list[str] = field(default_factory=list)
     score: float = 0.0
     """For an origin: how much of the whole trouble it accounts for, from 0 to 1."""
@@ -112,6 +119,10 @@ async def degradation(scene: Scene) -> Degradation:
                 degraded.slowness *= _OUT_OF_PATH
                 degraded.failing *= _OUT_OF_PATH
             services[component] = degraded
+    stalled = [d for d in services.values() if d.latency and _stalled(scene, measured, d.component)]
+    if len(stalled) == 1:
+        stalled[0].stalled = True
+        stalled[0].slowness = (1 + stalled[0].slowness) / 2
     unwell = any(d.clarity >= _CLEARLY_UNWELL for c, d in services.items() if c in named)
     concerned = named | calls.below(*named) if unwell and calls.calls else None
     view = Degradation(measured, calls, services, concerned)
@@ -145,6 +156,15 @@ def _slower(shift: Shift) -> bool:
     surprise = shift.surprise(_LATENCY_FLOOR_SECONDS)
     clear = (surprise >= 2 and shift.grew(1.3)) or (surprise >= 1.3 and shift.grew(2))
     return clear and shift.rise >= _LEAST_LATENCY_RISE_SECONDS
+
+
+def _stalled(scene: Scene, measured: Metrics, component: str) -> bool:
+    rate = measured.of(component).get("request_rate")
+    if rate is None or not rate.usual:
+        return False
+    recent = rate.series.values[bisect_left(rate.series.times, scene.since.timestamp()) :]
+    idle = sum(value < _IDLE_SHARE * rate.usual for value in recent)
+    return idle >= max(_FEWEST_IDLE, len(recent) / 4)
 
 
 def _clarity(shift: Shift, floor: float) -> float:
@@ -191,7 +211,7 @@ def _culprits(view: Degradation, caller: Degraded) -> Iterator[str]:
         callee = view.services.get(component)
         if callee is None or callee is caller:
             continue
-        if callee.clarity < 0.25 * clearest:
+        if callee.clarity < (1 if caller.stalled else 0.25) * clearest:
             continue
         ours, theirs = view.metrics.rate(caller.component), view.metrics.rate(component)
         fan = theirs / ours if ours and theirs else 1.0
@@ -258,6 +278,14 @@ def _score(view: Degradation, spans: Traces, named: set[str]) -> None:
     busiest = max((r for r, o in zip(rates, origins, strict=True) if o.score >= 0.5), default=0.0)
     for origin, rate in zip(origins, rates, strict=True):
         origin.score *= (rate / max(rate, busiest)) ** _TRAFFIC_POWER
+    # The services between two origins may be too noisy to show that one follows from the other.
+    clearest = sorted(origins, key=lambda origin: -origin.score)[:_COMPARED]
+    scores = {origin.component: origin.score for origin in clearest}
+    for origin in clearest:
+        below = view.graph.below(origin.component) - view.graph.above(origin.component)
+        deeper = max((scores[c] for c in scores.keys() & below), default=0.0)
+        if deeper >= _NEARLY * origin.score and not origin.stalled:
+            origin.score = min(origin.score, 0.9 * deeper)
 
 
 def _only_waits(spans: Traces, origin: Degraded) -> bool:
