@@ -46,7 +46,11 @@ def payloads(alerts, services):
 
 async def connect(bus):
     login = {"user": bus.user, "password": bus.password.read()}
-    return await nats.connect(bus.url.split(","), **login, error_cb=lambda _: asyncio.sleep(0))
+    return await nats.connect(bus.url.split(","), **login, error_cb=_ignore)
+
+
+async def _ignore(_):
+    pass
 
 
 async def publish(jetstream, subject, bodies, headers=None):

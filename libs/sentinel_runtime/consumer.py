@@ -67,6 +67,8 @@ class Consumer(Generic[T]):
     handle: Callable[[list[T]], Awaitable[None]]
     batch: int = 1
     workers: int = 1
+    linger: float = 0
+    """Seconds to let messages gather after a batch that was not full."""
     ready: bool = False
 
     def __post_init__(self) -> None:
@@ -111,6 +113,8 @@ class Consumer(Generic[T]):
             except asyncio.CancelledError:
                 await in_hand
                 raise
+            if self.linger and len(messages) < self.batch:
+                await asyncio.sleep(self.linger)
 
     async def _fetch(self, subscription: JetStreamContext.PullSubscription) -> list[Msg]:
         # Asking for a full batch would wait out the timeout, so ask only for what is there.

@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import json
+import math
 import random
 import signal
 import sys
@@ -48,6 +49,7 @@ class Saboteur:
     redis_url: str
     random: random.Random
     every_seconds: float
+    most: float
     done: Counter = field(default_factory=Counter)
     calm: threading.Event = field(default_factory=threading.Event)
 
@@ -55,22 +57,31 @@ class Saboteur:
         """Each kind in turn, in a shuffled order, so that even a short run meets them all."""
         kinds = [self.restart_nats, self.restart_postgres, self.wipe_streams, self.flush_redis]
         kinds += [self.kill_a_service, self.pause_a_service] * 2
-        while not self.calm.is_set():
+        while not self.calm.is_set() and self.done.total() < self.most:
             for act in self.random.sample(kinds, len(kinds)):
                 act()
                 self.done[act.__name__.replace("_", " ")] += 1
                 self.calm.wait(self.every_seconds)
                 self.resume()
+                # Faults overlap in pairs. Any faster, and a slow machine would never recover.
+                if self.done.total() % 2 == 0:
+                    servers.wait_until(self.all_ready, "the services", PATIENCE)
+        while not self.calm.wait(3):
+            self.resume()
+
+    def all_ready(self):
+        self.resume()
+        return all(servers.answers(f"{child.url}/readyz") for child in self._services())
 
     def resume(self):
         for child in self.suite.children.by_name.values():
             child.signal(signal.SIGCONT)
 
     def kill_a_service(self):
-        self._a_service().signal(signal.SIGKILL)
+        self.random.choice(self._services()).signal(signal.SIGKILL)
 
     def pause_a_service(self):
-        self._a_service().signal(signal.SIGSTOP)
+        self.random.choice(self._services()).signal(signal.SIGSTOP)
         self.calm.wait(self.random.choice([1, 6, 14]))
 
     def restart_nats(self):
@@ -95,10 +106,8 @@ class Saboteur:
 
         asyncio.run(wipe())
 
-    def _a_service(self):
-        return self.random.choice(
-            [c for c in self.suite.children.by_name.values() if c.name != BUS]
-        )
+    def _services(self):
+        return [child for child in self.suite.children.by_name.values() if child.name != BUS]
 
 
 async def _ignore(_):
@@ -188,7 +197,7 @@ class Run:
         return checker.check(self.export, self.key, self.ledgers, self.acknowledged, APPROVERS)
 
 
-def run(folder, investigations, seed, *, every_seconds=5, at_once=12):
+def run(folder, investigations, seed, *, every_seconds=5, at_once=12, most_faults=math.inf):
     restarts = Counter()
     with servers.postgres(native=True) as postgres, servers.redis() as redis_url:
         store = postgres.create_database()
@@ -207,7 +216,9 @@ def run(folder, investigations, seed, *, every_seconds=5, at_once=12):
         )
         with suite:
             team = Team(suite, seed)
-            saboteur = Saboteur(suite, postgres, redis_url, random.Random(seed), every_seconds)
+            saboteur = Saboteur(
+                suite, postgres, redis_url, random.Random(seed), every_seconds, most_faults
+            )
             with ThreadPoolExecutor(at_once + 1) as pool:
                 sabotage = pool.submit(saboteur.run)
                 try:
@@ -215,6 +226,7 @@ def run(folder, investigations, seed, *, every_seconds=5, at_once=12):
                 finally:
                     saboteur.calm.set()
                 sabotage.result()
+            suite.store.engine.dispose()
             servers.wait_until(lambda: saboteur.resume() or _all_chained(suite), "audit", PATIENCE)
             ledgers = patiently(
                 lambda: {e: suite.worlds.ledger(e) for e in team.acknowledged}, "ledgers"

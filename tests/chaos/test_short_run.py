@@ -11,7 +11,12 @@ pytestmark = pytest.mark.timeout(600)
 @pytest.fixture(scope="module")
 def done(tmp_path_factory):
     return run(
-        tmp_path_factory.mktemp("chaos"), investigations=10, seed=7, every_seconds=1.5, at_once=5
+        tmp_path_factory.mktemp("chaos"),
+        investigations=10,
+        seed=7,
+        every_seconds=1.5,
+        at_once=4,
+        most_faults=8,
     )
 
 

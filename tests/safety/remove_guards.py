@@ -55,7 +55,7 @@ GUARDS = [
     (9, f"{CONTROLLER}/batch.py", "self.room(state.severity) > 0", "True"),
     (10, f"{CONTROLLER}/persist.py", 'f"{job.id}:{job.attempt}"', "job.id"),
     (10, f"{STORE}/outbox.py", " if error is None]", "]"),
-    (10, f"{AUDIT}/sink.py", " if event.id not in chained", ""),
+    (10, f"{AUDIT}/sink.py", " if key not in chained", ""),
     (11, f"{CONTROLLER}/core/decide.py", "approvals.lapse(turn)", "pass"),
     (12, f"{CONTROLLER}/core/jobs.py", "job.state is JobState.REPORTED:", "False:"),
     (12, f"{CONTROLLER}/core/phases.py", "findings.note_gaps(turn)", "pass"),

@@ -41,7 +41,9 @@ def build(settings: Settings) -> Service:
 
     return Service(
         bus=bus,
-        consumers=[Consumer(bus, subjects.AUDIT, as_model(AuditBatch), append, batch=25)],
+        consumers=[
+            Consumer(bus, subjects.AUDIT, as_model(AuditBatch), append, batch=50, linger=0.25)
+        ],
         runners=[_Checker(bus, store, keys)],
         checks=[store.check],
         closers=[store.close],
