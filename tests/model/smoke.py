@@ -26,7 +26,7 @@ def convert(folder):
 def url():
     folder = fetched_once(platformdirs.user_cache_path("sentinel-tests") / MODEL, convert)
     port = free_port()
-    command = [program("llama-server", "llama.cpp=*=cpu*"), "--model", folder / "model.gguf"]
+    command = [program("llama-server", "llama.cpp[build=cpu*]"), "--model", folder / "model.gguf"]
     command += ["--host", "127.0.0.1", "--port", port, "--ctx-size", CONTEXT]
     command += ["--parallel", 1, "--threads", 1, "--seed", 1, "--jinja"]
     with running(command, lambda: answers(f"http://127.0.0.1:{port}/health")):

@@ -22,7 +22,7 @@ BYTES_A_TOKEN = 2.5
 """Below what tokenizers reach on JSON with ids and times, so that sizes are overestimated."""
 
 _FRAMING = 40
-_LARGEST_RESULT = 12_000
+_LARGEST_RESULTS = 24_000
 _FORGOTTEN = "(No longer shown, for want of room. What you quote from it still counts.)"
 
 
@@ -45,7 +45,7 @@ class Context:
     @property
     def result_bytes(self) -> int:
         """For all the results of one reply."""
-        return min(self.room // 5, 2 * _LARGEST_RESULT)
+        return min(self.room // 5, _LARGEST_RESULTS)
 
     def offered(self, contracts: list[Contract]) -> list[ToolDefinition]:
         """As many as fit in a third of the room."""

@@ -1,4 +1,4 @@
-"""What the model is told. All that came from a source, a person or a model is marked untrusted."""
+"""What the model is told. All but our own words and a question is marked untrusted."""
 
 import re
 from collections.abc import Iterable
@@ -50,7 +50,7 @@ def opening(job: Job, now: datetime, most_bytes: int) -> str:
         task = "Find whether the cause lies in your component. Name it in `components`."
     sections = {
         "Your component": [job.component] if job.component else [],
-        "Alerts": [f"{alert.name} on {alert.service}: {alert.summary}" for alert in job.alerts],
+        "Alerts": [f"{a.name} on {a.service or 'no named service'}: {a.summary}" for a in job.alerts],
         **(_triage(job.triage, job.component) if job.triage else {}),
         **(_briefing(job.model.briefing) if job.model.briefing else {}),
     }

@@ -59,7 +59,9 @@ class Reads:
         self.made += 1
         alias = self._asked[key] = f"r{self.made}"
         result: ToolResult[Any] = await self.reader.read(contract, arguments)
-        lines = tools.lines_of(result.output, most_bytes) if result.output else []
+        # Log lines come oldest first, whichever end was asked for.
+        newest = getattr(arguments, "order", None) == "newest"
+        lines = tools.lines_of(result.output, most_bytes, from_end=newest) if result.output else []
         named = getattr(arguments, "components", None) or [getattr(arguments, "component", None)]
         component = named[0] if len(named) == 1 else None
         self.shown.sources[alias] = Source(

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+import structlog
 from pydantic import JsonValue, ValidationError
 from pydantic_ai import exceptions
 from pydantic_ai.messages import (
@@ -46,6 +47,8 @@ _PASSING = (
     exceptions.ModelServerError,
     exceptions.ModelConnectionError,
 )
+
+_log = structlog.get_logger()
 
 
 class _StoppedError(Exception):
@@ -117,6 +120,10 @@ class Session:
             ending = {"failure": f"its reads could not be made: {error}"}
         except _StoppedError as stop:
             ending = {"failure": str(stop), "endpoint_failed": stop.endpoint_failed}
+        except Exception as error:
+            # Raising would have the job delivered again, and its allowance spent again.
+            _log.exception("the model's job failed")
+            ending = {"failure": f"its job failed with {type(error).__name__}"}
         finally:
             watcher.cancel()
         usage = ModelUsage(

@@ -27,7 +27,7 @@ _FIRST = (
     "repo.get_diff",
 )
 _SHAPE = ("type", "enum", "items", "anyOf", "properties", "required", "maxItems", "description")
-_ITEMS = (400, 100, 40, 20, 10, 5, 3, 2, 1)
+_ITEMS = (200, 100, 60, 40, 28, 20, 14, 10, 7, 5, 3, 2, 1)
 
 
 def wire_name(contract: Contract) -> str:
@@ -84,7 +84,7 @@ def arguments_for(contract: Contract, given: Schema, usual: Mapping[str, Any]) -
     return typed
 
 
-def lines_of(output: ReadOutput, most_bytes: int) -> list[str]:
+def lines_of(output: ReadOutput, most_bytes: int, *, from_end: bool) -> list[str]:
     """One JSON line an item, within the limit. It says what it leaves out.
 
     The link is left out, since it repeats the query, which the model could then quote.
@@ -95,7 +95,9 @@ def lines_of(output: ReadOutput, most_bytes: int) -> list[str]:
     for items in _ITEMS:
         length = min(1500, max(160, most_bytes // items))
         lines = [
-            line for name, value in fields.items() for line in _lines(name, value, items, length)
+            line
+            for name, value in fields.items()
+            for line in _lines(name, value, items, length, from_end)
         ]
         if sum(size(line) + 1 for line in lines) <= most_bytes:
             return lines or ["nothing"]
@@ -110,11 +112,10 @@ def cut(text: str, most_bytes: int) -> str:
     return text.encode()[:most_bytes].decode(errors="ignore")
 
 
-def _lines(name: str, value: Any, items: int, length: int) -> list[str]:
+def _lines(name: str, value: Any, items: int, length: int, from_end: bool) -> list[str]:
     if not isinstance(value, list):
         return [_json({name: _brief(value, items, length)})]
-    # Log lines come oldest first, and the newest tell most. Other lists put that first.
-    kept = value[-items:] if name == "lines" else value[:items]
+    kept = value[-items:] if from_end else value[:items]
     more = f", of which {len(kept)} follow; narrow the query for others" * (len(kept) < len(value))
     return [f"{name}: {len(value)}{more}", *(_json(_brief(v, items, length)) for v in kept)]
 

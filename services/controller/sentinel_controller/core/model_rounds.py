@@ -134,7 +134,7 @@ def _summary(state: State) -> str:
     if last.failure:
         return f"It gave no verdict: {last.failure}."
     if last.verdict is None or last.component:
-        return "It named no cause."
+        return "It named no cause." if state.active else "It named no cause before the end."
     said = f"{last.verdict[1]} in {last.verdict[0]}"
     if found is None or last.verdict != (found.component, found.cause):
         return f"It suggests {said}, which is not the Diagnosis."
