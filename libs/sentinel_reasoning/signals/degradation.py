@@ -213,6 +213,8 @@ def _culprits(view: Degradation, caller: Degraded) -> Iterator[str]:
             continue
         if callee.clarity < (1 if caller.stalled else 0.25) * clearest:
             continue
+        if caller.stalled and _rise(callee) < _rise(caller) / 2:
+            continue
         ours, theirs = view.metrics.rate(caller.component), view.metrics.rate(component)
         fan = theirs / ours if ours and theirs else 1.0
         slow = _passes_latency(view.metrics, caller, callee, fan)
@@ -226,6 +228,10 @@ def _culprits(view: Degradation, caller: Degraded) -> Iterator[str]:
         timed_out = not caller.latencies and callee.slowness >= 0.9 * clearest
         if slow or failing or retried or timed_out:
             yield component
+
+
+def _rise(degraded: Degraded) -> float:
+    return degraded.latency.rise if degraded.latency else 0.0
 
 
 def _passes_latency(measured: Metrics, caller: Degraded, callee: Degraded, fan: float) -> bool:
