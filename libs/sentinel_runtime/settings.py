@@ -23,6 +23,7 @@ from .errors import UserError
 from .model_settings import ModelSettings
 from .secret import Secret
 from .sign_in import Origin, SignIn
+from .slack_settings import Posting, SlackApprovals
 from .sources import Sources
 
 DEFAULT_FILE = Path("sentinel.yaml")
@@ -86,6 +87,7 @@ class Settings(BaseSettings):
     audit_keys: list[Secret] = Field([], description="The first signs; all verify.")
     public_url: Origin | None = Field(None, description="Where people open the control room.")
     sign_in: SignIn = Field(default_factory=SignIn)
+    slack_approvals: SlackApprovals | None = Field(None, description="Who may decide in Slack.")
 
     listen: Listen = Field(default_factory=Listen)
     bus: BusSettings = Field(default_factory=BusSettings)
@@ -95,6 +97,16 @@ class Settings(BaseSettings):
     otlp_url: Address | None = Field(None, description="Send traces to this OTLP/HTTP receiver.")
     workers: int = Field(8, ge=1, le=256, description="Jobs or orders at once, in each process.")
     nats_server: Path | None = Field(None, description="The program that local mode runs.")
+
+    def live_systems(self) -> dict[Environment, Sources]:
+        """`environments`, in which each Slack channel knows of the room and of the buttons."""
+        extras = {"public_url": self.public_url, "buttons": self.slack_approvals is not None}
+        return {
+            name: sources.model_copy(update={"slack": Posting(**dict(sources.slack), **extras)})
+            if sources.slack
+            else sources
+            for name, sources in self.environments.items()
+        }
 
     @classmethod
     def settings_customise_sources(

@@ -26,7 +26,7 @@ class Toolbox:
         else:
             from .live.backend import LiveBackend
 
-            backend = LiveBackend(settings.environments, writes=writes)
+            backend = LiveBackend(settings.live_systems(), writes=writes)
         return cls(backend, RateLimiter(_redis_url(settings.redis) if settings.redis else None))
 
     async def gateway(self, caller: Caller) -> Gateway:

@@ -38,6 +38,7 @@ _PRODUCTION = (
     "AUDIT_KEYS",
     "READ_ONLY",
     "MODEL",
+    "SLACK_APPROVALS",
 )
 
 

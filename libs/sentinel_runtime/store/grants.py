@@ -30,6 +30,7 @@ GRANTS: dict[str, dict[str, str]] = {
         "standing_approvals": "SELECT, INSERT, UPDATE (body)",
         "conclusions": "SELECT, INSERT, DELETE",
         "quarantine": "SELECT, INSERT, DELETE",
+        "slack_clicks": "SELECT, INSERT, DELETE",
         "audit_entries": "SELECT",
     },
     "executor": {

@@ -186,6 +186,9 @@ quarantine = Table(
     "quarantine", metadata, _text("id", key=True), _time("at", index=True), _text("body")
 )
 
+# The inbox of clicks in Slack.
+slack_clicks = Table("slack_clicks", metadata, _text("id", key=True), _time("at"))
+
 evaluations = Table(
     "evaluations", metadata, _text("id", key=True), _text("scenario"), _time("at"), _text("body")
 )

@@ -6,13 +6,14 @@ from datetime import UTC, datetime
 from typing import Any
 
 from sentinel_contracts.tools import comms
+from sentinel_runtime.slack_settings import Posting
 from sentinel_runtime.targets import Slack as Config
 
 from ..backend import Failure, ToolError
 from .adapter import Check, Offer, offer
 from .answers import coverage
 from .http import Reply
-from .paired import Paired
+from .paired import Paired, segment
 
 Block = dict[str, Any]
 
@@ -40,6 +41,7 @@ class Slack(Paired):
     def __init__(self, config: Config, *, writes: bool) -> None:
         super().__init__("Slack", config, writes=writes)
         self._channel = config.channel
+        self._posting = Posting(**dict(config))
 
     def offers(self) -> Sequence[Offer]:
         return [
@@ -86,7 +88,7 @@ class Slack(Paired):
 
     async def _update(self, update: comms.InternalUpdate) -> comms.UpdateReceipt:
         blocks = _sections(update.text)
-        head = [_context(f"Investigation {update.investigation_id}"), *blocks]
+        head = [_context(f"Investigation {update.investigation_id}"), *blocks, *self._link(update)]
         # The head goes first: updating it twice is harmless, and replying twice is not.
         threaded = update.thread and await self._replace(update.thread, update.text, head)
         thread = update.thread if threaded else None
@@ -101,7 +103,9 @@ class Slack(Paired):
             expiry = f"{notice.expires_at:%Y-%m-%d %H:%M:%S} UTC"
             blocks.append(_context(f"{notice.request_id} expires at {expiry}"))
             # Nobody should approve what they were shown only part of.
-            blocks += [_buttons(notice)] if len(notice.text) <= _MAX_LENGTH else []
+            if self._posting.buttons and len(notice.text) <= _MAX_LENGTH:
+                blocks.append(_buttons(notice))
+        blocks += self._link(notice)
         reference = notice.replaces
         if not (reference and await self._replace(reference, notice.text, blocks)):
             reference = await self._post(notice, notice.text, blocks, notice.thread, notice.open)
@@ -150,6 +154,13 @@ class Slack(Paired):
             if any(block.get("block_id") == operation_id for block in item.get("blocks", [])):
                 return str(item["ts"])
         return None
+
+    def _link(self, message: comms.Message) -> list[Block]:
+        if self._posting.public_url is None:
+            return []
+        address = f"{self._posting.public_url}/investigations/{segment(message.investigation_id)}"
+        link = f"<{html.escape(address, quote=False)}|Open in the control room>"
+        return [{"type": "context", "elements": [{"type": "mrkdwn", "text": link}]}]
 
     def _content(self, text: str, blocks: list[Block]) -> dict[str, Any]:
         return {

@@ -169,6 +169,12 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("investigation_id", "seq"),
     )
     op.create_table(
+        "slack_clicks",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
         "standing_approvals",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("component", sa.Text(), nullable=False),
