@@ -45,7 +45,7 @@ def build(settings: Settings) -> Service:
         await controller.quarantine(scrub(messages))
 
     read_alert = partial(deliveries.from_bus, settings)
-    return Service(
+    service = Service(
         app=app,
         bus=bus,
         consumers=[
@@ -59,3 +59,8 @@ def build(settings: Settings) -> Service:
         checks=[store.check],
         closers=[store.close],
     )
+    if settings.slack_approvals:
+        from .slack import with_slack
+
+        return with_slack(service, controller, settings.slack_approvals)
+    return service
