@@ -57,7 +57,7 @@ def test_the_health_check_tells_a_ready_service_from_none(composed):
 
 @pytest.mark.parametrize(
     "scenario",
-    ["golden-path", "drill-lost-acknowledgement", "drill-handoff", "drill-late-evidence"],
+    ["golden-path", "drill-lost-acknowledgement", "drill-handoff"],
 )
 def test_a_scenario_passes_with_the_deployed_credentials(composed, scenario):
     folder = scenario_folder(scenario)

@@ -15,6 +15,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from sentinel_cli.client import ApiError
 from sentinel_contracts.command import Role
 from sentinel_contracts.investigation import Activity
+from sentinel_investigator import model_work
 from tests.deploy.native import CHART, ROOT, SERVICES, run
 from tests.support.incidents import begin
 from tests.support.servers import program, wait_until
@@ -33,7 +34,7 @@ def promtool(*arguments, **options):
 
 @pytest.fixture(scope="module")
 def incident(composed):
-    incident = begin(composed)
+    incident = begin(composed, "cached-errors")
     with pytest.raises(ApiError):
         composed.client("eve", Role.VIEWER).answer(incident.request(), approve=True)
     incident.approve()
@@ -51,6 +52,10 @@ def test_every_query_names_metrics_and_labels_that_are_exported(exported):
     labels = {}
     for sample in (sample for family in exported for sample in family.samples):
         labels.setdefault(sample.name, {"job", "instance"}).update(sample.labels)
+    # No model runs here, so these two are exported with no series yet.
+    for counter in (model_work._JOBS, model_work._TOKENS):
+        assert counter._name in [family.name for family in exported]
+        labels[f"{counter._name}_total"] = set(counter._labelnames)
     for query in QUERIES:
         names = set(re.findall(r"\b(?:sentinel|process)_\w+", query))
         assert names <= labels.keys(), query
@@ -69,7 +74,7 @@ def test_every_metric_is_shown_or_alerted_on_and_documented(exported):
 
 def test_no_label_holds_an_id_or_a_user_s_text(exported, incident):
     values = {v for f in exported for sample in f.samples for v in sample.labels.values()}
-    for theirs in (incident.id, incident.environment, "payment-service", "maya"):
+    for theirs in (incident.id, incident.environment, "cdn-edge", "maya"):
         assert not [value for value in values if theirs in value]
 
 
@@ -98,6 +103,7 @@ TROUBLES = {
     "SentinelInvestigationsQueued": ('sentinel_investigations{activity="queued"}', "0x40", "3x40"),
     "SentinelOutcomeUnknown": ('sentinel_investigations{activity="needs_person"}', "0x40", "1x40"),
     "SentinelSourceFailing": ('sentinel_tool_calls_total{outcome="timeout"}', "5x40", "0+5x40"),
+    "SentinelModelFailing": ('sentinel_model_jobs_total{outcome="failed"}', "5x40", "0+1x40"),
     "SentinelMessagesQuarantined": (
         'sentinel_messages_total{outcome="quarantined"}',
         "1x40",
@@ -163,11 +169,11 @@ def test_a_trace_follows_a_request_through_the_outbox_and_the_bus(composed, inci
         }
 
     expected = {
-        ("POST receive_alerts", "sentinel-investigator", "process sentinel.jobs"),
-        ("process sentinel.jobs", "sentinel-controller", "process sentinel.reports"),
+        ("POST receive_alerts", "sentinel-investigator", "process sentinel.urgent-jobs"),
+        ("process sentinel.urgent-jobs", "sentinel-controller", "process sentinel.reports"),
         ("process sentinel.reports", "sentinel-audit", "process sentinel.audit"),
         ("POST approve", "sentinel-executor", "process sentinel.orders"),
-        ("process sentinel.orders", "sentinel-controller", "process sentinel.progress"),
+        ("process sentinel.urgent-jobs", "sentinel-investigator", "observe.query_metrics"),
     }
     wait_until(lambda: expected <= hops(), f"the spans {expected - hops()}", 20)
     everything = b"".join(request.body for request in composed.collector.requests)

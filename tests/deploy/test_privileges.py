@@ -4,6 +4,7 @@ import asyncio
 import json
 from contextlib import asynccontextmanager
 
+import httpx
 import nats
 import psycopg
 import pytest
@@ -13,9 +14,11 @@ from sentinel_cli.client import patiently
 from sentinel_contracts import subjects
 from sentinel_contracts.command import Role
 from sentinel_contracts.remediation import StandingApproval
+from sentinel_runtime.errors import UserError
 from sentinel_runtime.store import tables
 from sentinel_runtime.store.grants import GRANTS
-from tests.support.incidents import begin, sentinel
+from tests.support.in_process import invoke
+from tests.support.incidents import begin
 
 pytestmark = pytest.mark.xdist_group("composed")
 
@@ -31,7 +34,7 @@ def denied(url, statement):
 
 
 @pytest.mark.parametrize("service", GRANTS)
-def test_no_role_rewrites_the_record_or_makes_a_credential(composed, service):
+def test_no_role_rewrites_the_record_or_revives_a_token(composed, service):
     for statement in (
         "UPDATE audit_entries SET event = ''",
         "DELETE FROM audit_entries",
@@ -41,7 +44,6 @@ def test_no_role_rewrites_the_record_or_makes_a_credential(composed, service):
         "UPDATE records SET body = ''",
         "DELETE FROM records",
         "DELETE FROM investigations",
-        "INSERT INTO credentials DEFAULT VALUES",
         "UPDATE credentials SET role = 'admin'",
         "UPDATE credentials SET revoked_at = NULL",
         "UPDATE alembic_version SET version_num = ''",
@@ -51,7 +53,7 @@ def test_no_role_rewrites_the_record_or_makes_a_credential(composed, service):
 
 
 @pytest.mark.parametrize("service", ["executor", "audit"])
-def test_only_the_controller_writes_an_approval(composed, service):
+def test_only_the_controller_writes_an_approval_or_a_credential(composed, service):
     for statement in (
         "UPDATE investigations SET body = body",
         "INSERT INTO investigations DEFAULT VALUES",
@@ -59,6 +61,8 @@ def test_only_the_controller_writes_an_approval(composed, service):
         "INSERT INTO operations DEFAULT VALUES",
         "INSERT INTO standing_approvals DEFAULT VALUES",
         "UPDATE standing_approvals SET body = body",
+        "INSERT INTO credentials DEFAULT VALUES",
+        "UPDATE credentials SET expires_at = NULL",
         "SELECT hash FROM credentials",
     ):
         assert denied(composed.store_url(service), statement), statement
@@ -77,10 +81,14 @@ def test_every_table_that_a_service_uses_has_a_grant():
 
 
 def test_the_roles_cover_the_rarer_writes(composed):
-    """Standing Approvals, the end of an alert, a verification by hand, and conclusions."""
+    """Sessions, Standing Approvals, an alert's end, a verification by hand, conclusions."""
     incident = begin(composed, "cache-misses")
     client, admin = incident.client, composed.client("root", Role.ADMIN)
-    incident.request()
+    with httpx.Client(
+        base_url=composed.url, headers={"Origin": composed.url}, trust_env=False
+    ) as browser:
+        browser.post("/room/session", json={"token": client.token}).raise_for_status()
+        browser.delete("/room/session").raise_for_status()
     standing = StandingApproval(
         id="sa-1",
         granted_by="ana",
@@ -115,15 +123,16 @@ def test_an_owner_who_is_no_superuser_sets_and_rotates_the_roles(postgres_server
         return address.set(username=user, password=password).render_as_string(False)
 
     def migrate(store, password):
-        role = {"SENTINEL_STORE__ROLE_PASSWORDS__EXECUTOR__ENV": "NEW", "NEW": password}
-        return sentinel("migrate", env={"SENTINEL_STORE__URL": store, **role})
+        given = {"SENTINEL_STORE__ROLE_PASSWORDS__EXECUTOR__ENV": "NEW", "NEW": password}
+        return invoke("migrate", env={"SENTINEL_STORE__URL": store, **given})
 
     executor, awkward = f"{address.database}_executor", "it's 100% {new}"
     assert executor in migrate(url(owner, "owner"), "old").stdout
     with psycopg.connect(url(owner, "owner")) as connection:
         connection.execute(f"GRANT UPDATE (body) ON investigations TO {executor}")
-    assert "as the database's owner" in migrate(url(executor, "old"), "mine").stderr
-    assert migrate(url(owner, "owner"), awkward).returncode == 0
+    with pytest.raises(UserError, match="as the database's owner"):
+        migrate(url(executor, "old"), "mine")
+    assert migrate(url(owner, "owner"), awkward).exit_code == 0
 
     with pytest.raises(psycopg.OperationalError, match="password"):
         psycopg.connect(url(executor, "old"))

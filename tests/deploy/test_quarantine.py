@@ -3,12 +3,14 @@
 import json
 
 import pytest
+from sqlalchemy import select
 
 from sentinel_cli.client import ApiError, patiently
 from sentinel_contracts import subjects
 from sentinel_contracts.command import Role
 from sentinel_runtime.bus import Bus
-from tests.support.incidents import sentinel
+from sentinel_runtime.store.tables import audit_entries
+from tests.support.in_process import invoke
 
 pytestmark = pytest.mark.xdist_group("composed")
 
@@ -46,13 +48,16 @@ async def test_an_alert_sent_to_the_wrong_subject_is_taken_in_once_corrected(com
     assert refusal(composed.client("maya"), name, source="alertmanager")[0] == 403
     assert refusal(admin, name)[0] == 422
     assert name in [message["id"] for message in kept(admin)]
-    done = sentinel("quarantine", "redrive", name, "--source", "alertmanager", client=admin)
+    done = invoke("quarantine", "redrive", name, "--source", "alertmanager", client=admin)
 
     (opened,) = admin.investigations(environment="misrouted").items
     assert opened.id in done.stdout
     assert refusal(admin, name, source="alertmanager")[0] == 404
-    audited = f"Re-drove the quarantined message {name}"
-    patiently(lambda: audited in composed.admin("audit", "export", "system"), "the Audit Event")
+    said = audit_entries.c.event.contains(f"Re-drove the quarantined message {name}")
+    audited = select(audit_entries).where(said)
+    patiently(
+        lambda: composed.store.read_now(lambda c: c.execute(audited).all()), "its Audit Event"
+    )
 
 
 async def test_an_alert_that_was_cut_needs_a_whole_payload(composed, admin, tmp_path):
@@ -65,7 +70,7 @@ async def test_an_alert_that_was_cut_needs_a_whole_payload(composed, admin, tmp_
 
     file = tmp_path / "fixed.json"
     file.write_text(json.dumps(alert, indent=1), "utf-8-sig", newline="\r\n")
-    done = sentinel("quarantine", "redrive", name, "--file", file, "--json", client=admin)
+    done = invoke("quarantine", "redrive", name, "--file", file, "--json", client=admin)
 
     assert json.loads(done.stdout)["new"] == 1
 
@@ -76,5 +81,5 @@ async def test_a_service_s_message_is_dropped_and_never_re_driven(composed, admi
     assert refusal(admin, name)[0] == 409
     with pytest.raises(ApiError, match="admin role"):
         composed.client("maya").send("DELETE", f"quarantine/{name}")
-    assert sentinel("quarantine", "drop", name, client=admin).returncode == 0
+    assert invoke("quarantine", "drop", name, client=admin).exit_code == 0
     assert name not in [message["id"] for message in kept(admin)]

@@ -4,19 +4,17 @@ from functools import partial
 
 import pytest
 from sqlalchemy import delete, insert, select, text
-from typer.testing import CliRunner
 
 from sentinel_audit import sink
 from sentinel_audit.chain import Keys
-from sentinel_cli import main
 from sentinel_cli.client import patiently
 from sentinel_contracts.audit import AuditBatch, AuditEvent
 from sentinel_runtime import clock
-from sentinel_runtime.errors import UserError
 from sentinel_runtime.settings import StoreSettings
 from sentinel_runtime.store import tables
 from sentinel_runtime.store.migrate import open_store
 from tests.conftest import STORES
+from tests.support.in_process import invoke
 from tests.support.incidents import begin
 
 
@@ -62,11 +60,7 @@ class Copy:
     def sentinel(self, *arguments, store=True):
         variables = {"SENTINEL_AUDIT_KEYS": '[{"env": "KEYS"}]', "KEYS": self.keys}
         variables["SENTINEL_STORE__URL"] = self._url if store else "no store"
-        done = CliRunner().invoke(main.build(arguments[0]), map(str, arguments), env=variables)
-        if isinstance(done.exception, UserError):
-            raise done.exception
-        assert isinstance(done.exception, SystemExit | None), done.exception
-        return done
+        return invoke(*arguments, env=variables)
 
     def problems(self, *options):
         """By chain."""

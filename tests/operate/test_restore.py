@@ -12,7 +12,8 @@ from sentinel_cli.local.suite import scratch_suite
 from sentinel_contracts.remediation import RemediationResult
 from tests.conftest import STORES
 from tests.support import servers
-from tests.support.incidents import begin, sentinel
+from tests.support.in_process import invoke
+from tests.support.incidents import begin
 from tests.support.servers import program
 
 
@@ -62,9 +63,7 @@ def test_after_a_restore_no_approved_action_runs_twice(kind, tmp_path):
 
         def operator(*arguments):
             there = {"SENTINEL_STORE__URL": url}
-            done = sentinel(*arguments, "--data-dir", suite.home.folder, env=there)
-            assert done.returncode == 0, done.stdout + done.stderr
-            return done.stdout
+            return invoke(*arguments, "--data-dir", suite.home.folder, env=there).stdout
 
         # A purge leaves no trace in its Target, so no other check would stop a second one.
         stop(suite, "executor")

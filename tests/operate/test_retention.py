@@ -5,13 +5,14 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import insert, update
 
+from sentinel_contracts.command import Principal, Role
 from sentinel_contracts.policy import Policy
 from sentinel_controller import intake, queries
 from sentinel_controller.batch import Batch
 from sentinel_controller.core.state import Rules
 from sentinel_runtime import clock
 from sentinel_runtime.errors import UserError
-from sentinel_runtime.store import tables
+from sentinel_runtime.store import credentials, tables
 
 pytestmark = pytest.mark.xdist_group("history")
 
@@ -24,6 +25,8 @@ def aged(copy):
         connection.execute(update(tables.investigations).values(updated_at=then))
         kept = [{"id": "old", "at": then}, {"id": "new", "at": clock.now()}]
         connection.execute(insert(tables.quarantine).values(body="{}"), kept)
+        for name, ends in (("gone", then), ("lasting", None)):
+            credentials.create(connection, Principal(name=name, role=Role.VIEWER), then, ends)
 
     copy.store.transact_now(age)
     return copy
@@ -44,6 +47,8 @@ def test_what_is_old_and_over_goes_and_the_chains_still_verify(aged, history):
     for table, rows in history.rows.items():
         if table not in (tables.audit_heads, tables.episodes, tables.audit_entries):
             assert aged.count(table) == sum(history.waiting in row.values() for row in rows), table
+    holders = aged.store.read_now(lambda c: credentials.everyone(c, clock.now()))
+    assert len(holders) == aged.count(tables.credentials) == 1
     after = aged.export()
     assert after.read_text().count(history.ended) == 1
     for options in ((), ("--against", before), ("--against", after), ("--file", after)):

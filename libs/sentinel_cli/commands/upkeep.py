@@ -38,6 +38,7 @@ def prune(
     verdicts = list(filter(None, looked))
     kept = [verdict for verdict in verdicts if verdict.problem]
     messages = store.transact_now(partial(retention.prune_quarantine, before))
+    store.transact_now(partial(retention.prune_credentials, before))
     removed = len(verdicts) - len(kept)
     summary = f"Pruned {removed} Investigations and {messages} quarantined messages"
     if removed or messages:
@@ -56,7 +57,8 @@ def restored(data_dir: DataDir = DATA_DIR, config: Config = None) -> None:
 
     settings = settings_from(config)
     store = store_in(data_dir, settings)
-    rules = Rules(settings.policy, load_runbooks(settings.runbooks), settings.read_only)
+    runbooks = load_runbooks(settings.runbooks)
+    rules = Rules(settings.policy, runbooks, settings.read_only, settings.model)
     fenced = store.transact_now(partial(fence, rules))
     holders = store.read_now(lambda c: credentials.everyone(c, clock.now()))
     for heading, names in {

@@ -54,6 +54,13 @@ def prune_quarantine(before: datetime, connection: Connection) -> int:
     return connection.execute(delete(rows).where(rows.c.at < before)).rowcount
 
 
+def prune_credentials(before: datetime, connection: Connection) -> None:
+    """Each sign-in leaves one."""
+    rows = tables.credentials
+    ended = (rows.c.expires_at < before) | (rows.c.revoked_at < before)
+    connection.execute(delete(rows).where(ended))
+
+
 def _expired(before: datetime) -> Select[Any]:
     rows = investigations
     unfinished = (

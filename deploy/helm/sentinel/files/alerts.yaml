@@ -60,6 +60,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Most calls of {{ $labels.tool }} fail. Run `sentinel doctor`."
+      - alert: SentinelModelFailing
+        expr: |
+          sum(rate(sentinel_model_jobs_total{outcome="failed"}[15m]))
+          / sum(rate(sentinel_model_jobs_total[15m])) > 0.5
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Most of the model's jobs fail, so only the built-in reasoner diagnoses.
       - alert: SentinelMessagesQuarantined
         expr: |
           increase(sentinel_messages_total{outcome="quarantined"}[15m]) > 0
