@@ -31,7 +31,8 @@ _EXTERNAL_PROGRESS = {
 
 def update_due_at(state: State) -> datetime | None:
     """The team hears of each change of substance, at a bounded rate, and of none in passing."""
-    if state.activity in _PASSING:
+    request_needs_thread = state.pending and not state.updates_sent_at
+    if state.activity in _PASSING and not request_needs_thread:
         return None
     if _substance(state) == state.update_key:
         return state.next_update_at
@@ -44,6 +45,7 @@ def update_team(turn: Turn) -> None:
     due = update_due_at(state)
     if due is None or turn.now < due:
         return
+    opens_thread = not state.updates_sent_at
     state.update_key = _substance(state)
     state.updates_sent_at = [*state.updates_sent_at, turn.now][-_BURST:]
     state.next_update_at = _next_update(turn)
@@ -64,6 +66,8 @@ def update_team(turn: Turn) -> None:
     text = "\n".join(filter(None, lines))
     _keep(turn, update.model_copy(update={"text": text}), SENTINEL)
     turn.send(comms.POST_INTERNAL_UPDATE, "thread", text=text)
+    if opens_thread:
+        turn.lead_with_last_message()
     if state.incident_id:
         turn.send(comms.ADD_INCIDENT_ACTIVITY, "note", incident_id=state.incident_id, text=text)
 

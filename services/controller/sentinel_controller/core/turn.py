@@ -1,7 +1,7 @@
 """One decision in the making: the new state, and all that must be committed with it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
@@ -128,6 +128,11 @@ class Turn:
         if not self.rules.read_only:
             self.state.message_count += 1
             self.messages.append(Message(self.state.message_count, contract.name, topic, arguments))
+
+    def lead_with_last_message(self) -> None:
+        """A thread's head tells how the turn ended, yet must be sent before what goes under it."""
+        order = zip([*self.messages[-1:], *self.messages[:-1]], self.messages, strict=True)
+        self.messages = [replace(message, seq=place.seq) for message, place in order]
 
     def count(self, measure: str, more: int = 1) -> None:
         total = getattr(self.state.measures, measure) + more
