@@ -106,7 +106,8 @@ def _print(result: Evaluation, prefix: str = "") -> None:
 
 def _print_accuracy(folder: Path, found: Accuracy, used: model_use.ModelUse | None) -> None:
     rows: list[tuple[str, object]] = [
-        ("Accuracy", found.accuracy),
+        ("Accuracy, component and cause", found.accuracy),
+        ("Accuracy, component", found.component),
         ("Top 3, component", found.top_3),
         *((f"Baseline, component: {n.replace('_', ' ')}", s) for n, s in found.baselines.items()),
         ("Abstentions on real faults", found.abstentions),

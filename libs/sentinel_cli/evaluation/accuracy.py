@@ -36,6 +36,7 @@ class Share(Model):
 class Accuracy(Model):
     accuracy: Share
     """Of the real faults: the component, and the cause where the oracle names one."""
+    component: Share
     top_3: Share
     abstentions: Share
     false_alarms_dismissed: Share
@@ -53,6 +54,7 @@ def summarise(cases: Sequence[Case]) -> Accuracy:
     causes = sorted({case.expected_cause for case in faults if case.expected_cause})
     return Accuracy(
         accuracy=_share(faults),
+        component=_share(faults, lambda case: case.component == case.expected_component),
         top_3=_share(faults, lambda case: case.expected_component in case.candidates[:3]),
         abstentions=_share(faults, lambda case: case.component is None),
         false_alarms_dismissed=_share(case for case in cases if not case.expected_component),

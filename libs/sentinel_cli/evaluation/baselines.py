@@ -21,7 +21,7 @@ def first_unready_workload(worlds: Worlds, environment: str) -> str | None:
 
 
 def largest_z_score(worlds: Worlds, environment: str) -> str | None:
-    """Each series' last quarter, against its first half."""
+    """The furthest sample in each series' second half, against its first half."""
     now = datetime.fromisoformat(worlds.now(environment))
     query = observe.MetricsQuery(start=now - timedelta(days=7), end=now)
     series = [
@@ -39,7 +39,6 @@ BASELINES: dict[str, Callable[[Worlds, str], str | None]] = {
 
 
 def _z_score(series: Series) -> float:
-    count = len(series.values)
-    before, recent = series.values[: count // 2], series.values[-(count // 4) :]
-    spread = pstdev(before)
-    return abs(fmean(recent) - fmean(before)) / spread if spread else 0
+    half = len(series.values) // 2
+    usual, spread = fmean(series.values[:half]), pstdev(series.values[:half])
+    return max(abs(value - usual) for value in series.values[half:]) / spread if spread else 0
