@@ -12,6 +12,7 @@ demo-live: $(READY)
 	@$(BIN)/python -m examples.live_shop.demo
 
 test: lint
+	$(BIN)/python -m tests.room.browser
 	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
 
 lint: $(READY)

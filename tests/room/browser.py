@@ -11,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 DESKTOP = {"width": 1280, "height": 860}
 PHONE = {"width": 390, "height": 740}
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=45_000)
 
 
 def installed():
@@ -36,9 +36,11 @@ def install():
 @contextmanager
 def chromium():
     # It resolves no name, so that a page can reach nothing but loopback.
-    options = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--disable-gpu"]
+    options = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"]
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=install(), args=options)
+        browser = playwright.chromium.launch(
+            executable_path=install(), args=[*options, "--disable-gpu"]
+        )
         try:
             yield browser
         finally:

@@ -61,9 +61,13 @@ def record_page(investigation_id: str, paging: Paging, connection: Connection) -
     return page
 
 
-def pending(paging: Paging, connection: Connection) -> Page[ApprovalRequest]:
+def pending_requests(connection: Connection) -> list[ApprovalRequest]:
     every = [r for one in _where(connection, rows.c.awaits_approval) for r in one.approval_requests]
-    found = [request for request in every if request.state is RequestState.PENDING]
+    return [request for request in every if request.state is RequestState.PENDING]
+
+
+def pending(paging: Paging, connection: Connection) -> Page[ApprovalRequest]:
+    found = pending_requests(connection)
     return _slice(sorted(found, key=lambda request: request.expires_at), paging)
 
 

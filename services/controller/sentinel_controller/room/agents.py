@@ -7,29 +7,35 @@ from sentinel_contracts.room import Agent, AgentStatus
 from sentinel_runtime.store.tables import investigations as rows
 from sentinel_runtime.store.tables import messages
 
+from .. import queries
+
 _LISTED = 50
 
-_UNSENT = select(messages.c.investigation_id).where(messages.c.wake_at.is_not(None))
-# By stage: the Investigations that it works on, and those on which it waits for a person.
-_STAGES: dict[Agent, tuple[ColumnElement[bool], ColumnElement[bool]]] = {
-    Agent.SENTINEL: (rows.c.activity.in_([Activity.QUEUED, Activity.WATCHING]), false()),
-    Agent.DETECTIVE: (rows.c.activity == Activity.INVESTIGATING, false()),
-    Agent.PRODUCER: (
-        rows.c.id.in_(_UNSENT) & ~rows.c.awaits_approval,
-        # A request that does not hold up its Investigation is for a communication.
-        rows.c.awaits_approval & (rows.c.activity != Activity.AWAITING_APPROVAL),
-    ),
-    Agent.RESPONDER: (
-        rows.c.activity.in_([Activity.EXECUTING, Activity.VERIFYING]),
-        rows.c.activity.in_([Activity.AWAITING_APPROVAL, Activity.NEEDS_PERSON]),
-    ),
-    Agent.WRAP: (false(), rows.c.status == Status.RESOLVED),
-}
+Condition = ColumnElement[bool]
+
+
+def _stages(connection: Connection) -> dict[Agent, tuple[Condition, Condition]]:
+    """By stage: the Investigations that it works on, and those on which it waits for a person."""
+    unsent = rows.c.id.in_(
+        select(messages.c.investigation_id).where(messages.c.wake_at.is_not(None))
+    )
+    asked = queries.pending_requests(connection)
+    unapproved = rows.c.id.in_({r.investigation_id for r in asked if not r.action.component})
+    return {
+        Agent.SENTINEL: (rows.c.activity.in_([Activity.QUEUED, Activity.WATCHING]), false()),
+        Agent.DETECTIVE: (rows.c.activity == Activity.INVESTIGATING, false()),
+        Agent.PRODUCER: (unsent & ~unapproved, unapproved),
+        Agent.RESPONDER: (
+            rows.c.activity.in_([Activity.EXECUTING, Activity.VERIFYING]),
+            rows.c.activity.in_([Activity.AWAITING_APPROVAL, Activity.NEEDS_PERSON]),
+        ),
+        Agent.WRAP: (false(), rows.c.status == Status.RESOLVED),
+    }
 
 
 def statuses(connection: Connection) -> list[AgentStatus]:
     found = []
-    for agent, (works, waits) in _STAGES.items():
+    for agent, (works, waits) in _stages(connection).items():
         running, busy = _matching(connection, works)
         blocked, waiting = _matching(connection, waits)
         status = AgentStatus(
@@ -43,7 +49,7 @@ def statuses(connection: Connection) -> list[AgentStatus]:
     return found
 
 
-def _matching(connection: Connection, condition: ColumnElement[bool]) -> tuple[int, list[str]]:
+def _matching(connection: Connection, condition: Condition) -> tuple[int, list[str]]:
     newest = select(rows.c.id).where(condition).order_by(rows.c.opened_at.desc())
     ids = list(connection.scalars(newest.limit(_LISTED)))
     if len(ids) < _LISTED:

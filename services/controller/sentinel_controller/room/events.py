@@ -35,7 +35,7 @@ def look(
     """With no position, or too much to tell, the only event is `catch_up`."""
     since = before.since if before else now - _LOOKBACK
     recent = select(rows.c.id, rows.c.version).where(rows.c.updated_at >= since)
-    versions = dict(connection.execute(recent).tuples().all())
+    versions = {row.id: row.version for row in connection.execute(recent)}
     told, known = (before.versions, before.record_counts) if before else ({}, {})
     changed = [name for name, version in versions.items() if version > told.get(name, 0)]
     counts = {name: count for name, count in known.items() if name in versions}

@@ -15,7 +15,7 @@ function build(create, name, rest) {
   for (const [key, value] of Object.entries(attributes)) {
     if (key.startsWith("on")) element[key] = element.handlers[key] = value;
     else if (key === "key") element.key = value;
-    else if (value || value === 0) element.setAttribute(key, value === true ? "" : value);
+    else if ((value ?? false) !== false) element.setAttribute(key, value === true ? "" : value);
   }
   for (const child of nodes(rest)) element.append(child);
   return element;

@@ -10,11 +10,7 @@ export const text = (name, label, more = {}) => field(label, h("textarea", { nam
 
 // `options` are pairs of a value and its words.
 export const choice = (name, label, options, chosen, more = {}) =>
-  field(label, h("select", { name, ...more }, options.map(([value, words]) => {
-    const option = h("option", { selected: value === chosen }, words);
-    option.value = value;
-    return option;
-  })));
+  field(label, h("select", { name, ...more }, options.map(([value, words]) => h("option", { value, selected: value === chosen }, words))));
 
 export const tick = (name, label, checked = false) => h("label.tick", h("input", { type: "checkbox", name, checked }), label);
 

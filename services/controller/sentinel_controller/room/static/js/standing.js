@@ -16,8 +16,8 @@ const ACTIVITIES = {
   verifying: ["info", "Measuring recovery", "busy"],
 };
 
-export const severity = ({ severity }) =>
-  SEVERITY_TONES[severity] ? chip(SEVERITY_TONES[severity], label(severity)) : chip("plain", severity === "info" ? "Info" : "No severity", "info");
+export const severity = ({ severity, ended_at }) =>
+  SEVERITY_TONES[severity] ? chip(ended_at ? "plain" : SEVERITY_TONES[severity], label(severity), SEVERITY_TONES[severity]) : chip("plain", severity === "info" ? "Info" : "No severity", "info");
 
 export function activity(found) {
   if (found.activity === "watching") {

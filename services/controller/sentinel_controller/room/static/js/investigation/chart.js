@@ -4,7 +4,7 @@ import { h, svg } from "../dom.js";
 import { minute } from "../time.js";
 import { metricName, nameOf, quantity } from "../words.js";
 
-const [ROW, PLOT, AXIS] = [15, 96, 20];
+const [ROW, PLOT, AXIS] = [15, 88, 20];
 
 // `points` are pairs of Unix seconds and a value, oldest first.
 export function chart({ component, metric }, points, marks, objective) {
@@ -14,12 +14,12 @@ export function chart({ component, metric }, points, marks, objective) {
   const times = [points[0][0], points.at(-1)[0], ...marks.map((mark) => mark.at)];
   const [start, end] = [Math.min(...times), Math.max(...times)];
   const rows = [...new Set(marks.map((mark) => mark.kind))];
-  const top = rows.length * ROW + 8;
+  const top = (rows.length + 1) * ROW;
   const x = (time) => (100 * (time - start)) / (end - start || 1);
   const y = (value) => top + PLOT - (PLOT * (value - low)) / (high - low || 1);
   const say = (value) => quantity(metric, value);
   const reading = ([time, value]) => [h("strong", say(value)), h("span.muted", ` at ${minute(time * 1000)}`)];
-  const [last, height] = [points.at(-1), top + PLOT + AXIS];
+  const [last, height, runs] = [points.at(-1), top + PLOT + AXIS, stretches(points)];
   const rule = (kind, value) => svg(`line.${kind}`, { x1: 0, x2: "100%", y1: y(value), y2: y(value) });
   const story = [
     `${metricName(metric)} of ${nameOf(component)}: ${say(values[0])} at first, ${say(Math.max(...values))} at most, ${say(last[1])} at last.`,
@@ -45,13 +45,15 @@ export function chart({ component, metric }, points, marks, objective) {
       rule("axis", low),
       rule("grid", high),
       limit !== null && rule("limit", limit),
-      svg("svg", { viewBox: `0 0 100 ${height}`, preserveAspectRatio: "none", height }, stretches(points).map((run) => {
+      svg("svg", { viewBox: `0 0 100 ${height}`, preserveAspectRatio: "none", height }, runs.map((run) => {
         const line = run.map(([time, value]) => `${x(time).toFixed(2)} ${y(value).toFixed(1)}`).join("L");
         return [svg("path.area", { d: `M${x(run[0][0])} ${y(low)}L${line}V${y(low)}z` }), svg("path.line", { d: `M${line}h0` })];
       })),
       marks.map((mark) => marker(mark, x(mark.at), rows.indexOf(mark.kind) * ROW, y(low))),
       (limit === null || y(limit) - top > 14) && svg("text", { x: 0, y: top - 4 }, say(high)),
       limit !== null && svg("text", { x: 0, y: y(limit) - 4 }, `Objective ${say(limit)}`),
+      runs.slice(1).map((run, n) => [x(runs[n].at(-1)[0]), x(run[0][0])]).filter(([from, to]) => to - from > 16).map(([from, to]) =>
+        svg("text", { x: `${(from + to) / 2}%`, y: top + PLOT / 2, "text-anchor": "middle" }, "Not read")),
       svg("circle.dot", { cx: `${x(last[0])}%`, cy: y(last[1]), r: 3.5 }),
       [["start", 0], ["middle", 50], ["end", 100]].map(([anchor, share]) =>
         svg("text", { x: `${share}%`, y: height - 4, "text-anchor": anchor }, minute((start + ((end - start) * share) / 100) * 1000))),

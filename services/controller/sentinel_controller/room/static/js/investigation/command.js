@@ -12,9 +12,9 @@ import { changesSomething, pending, requestOf } from "./state.js";
 import * as steering from "./steering.js";
 
 export const view = (found) =>
-  h("div.columns",
-    h("div.stack.wide", communications(found), handoff(found), roles(found), updates(found)),
-    h("div.stack.wide", steer(found), requests(found)),
+  h("div.columns.broad",
+    h("div.stack.wide", communications(found), handoff(found), roles(found), steer(found)),
+    h("div.stack.wide", requests(found), updates(found)),
   );
 
 export const communications = (found) =>
@@ -33,7 +33,7 @@ function steer(found) {
     [open && incident && !found.incident_id, "Declare the Incident…", steering.declare],
     [open, "Stop the Investigation…", steering.cancel, ".grave"],
   ];
-  return card("Steer", null, h("div.offers", buttons(offers.map(([fits, words, act, style]) => fits && button(words, () => act(found), style)))));
+  return card("Steer", null, buttons(offers.map(([fits, words, act, style]) => fits && button(words, () => act(found), style))));
 }
 
 function fate(found, request) {

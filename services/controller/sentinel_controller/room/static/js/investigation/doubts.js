@@ -18,12 +18,17 @@ const security = (found) =>
     found.security_findings.map((one) =>
       h("div.stack", notice("warn", one.summary), excerpt(one.excerpt), one.citations.length > 0 && more("Query", citations(found, one.citations)))));
 
-const gaps = ({ evidence_gaps: gaps }) =>
-  gaps.length > 0 && card("Evidence Gaps", tally(gaps.length),
-    h("ul.divided", gaps.map((gap) =>
-      h("li.spread",
-        h("div", h("p", sentence(gap.reason)), meta(gap.kind && `${label(gap.kind)} Evidence`, gap.component && nameOf(gap.component), h("code", gap.source))),
-        chip("warn", label(gap.availability.replace("SOURCE_", "")))))));
+// One outage fails many reads, so gaps with one reason are told once.
+function gaps({ evidence_gaps }) {
+  const byReason = new Map();
+  for (const gap of evidence_gaps) byReason.set(gap.reason, [...(byReason.get(gap.reason) ?? []), gap]);
+  const distinct = (some, pick) => [...new Set(some.map(pick).filter(Boolean))].join(", ");
+  return byReason.size > 0 && card("Evidence Gaps", tally(byReason.size),
+    h("ul.divided", [...byReason].map(([reason, some]) =>
+      h("li.stack.tight",
+        h("div.spread", h("p", sentence(reason)), chip("warn", label(some[0].availability.replace("SOURCE_", "")))),
+        meta(distinct(some, (gap) => gap.component && nameOf(gap.component)), h("code", distinct(some, (gap) => gap.source)))))));
+}
 
 export function hypotheses(found) {
   const others = found.hypotheses.filter((one) => one.id !== found.diagnosis?.hypothesis_id);

@@ -24,6 +24,8 @@ export function graph(found) {
   const drawn = calls.filter((call) => call.every((name) => places.has(name)));
   const hidden = [...near].filter((name) => !places.has(name));
 
+  if (near.size === 1 && found.triage?.impact) return card("Blast Radius", null, h("p", found.triage.impact));
+
   function node(name) {
     const [tone, words] = STANDINGS[rank(name)];
     return h(`div.node.${tone}`, { title: nameOf(name) }, h("span.name", nameOf(name)), h("span.role", tone !== "plain" && icon(tone), words));

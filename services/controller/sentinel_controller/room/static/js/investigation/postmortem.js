@@ -55,7 +55,7 @@ function review(found, paper) {
   return card("Review", chip(...STATES[paper.state]), h("p", words[paper.state]),
     buttons(
       paper.state === "draft" && may("approver") && button("Approve the Post-Mortem…", () => approve(found), ".primary"),
-      h("a.button", { href: `/api/v1/${pathOf(found.id)}/postmortem.md`, download: `postmortem-${found.id}.md` }, "Export as Markdown"),
+      h("a.button", { href: `/api/v1/${pathOf(found.id)}/postmortem.md`, download: `postmortem-${found.id}.md` }, "Export"),
     ));
 }
 

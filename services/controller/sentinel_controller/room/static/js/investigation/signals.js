@@ -22,9 +22,11 @@ export function signals(found) {
   if (!chosen.length) return null;
   const marks = markers(found, supporting);
   const charts = chosen.map((series) => draw(found, series, marks));
+  const telling = chosen.filter((series) => [...supporting, ...changed].some((one) => one.series === series));
+  const first = Math.min(FIRST, telling.length);
   return card("Signals", h("span.muted.small", `Times in ${zone()}`),
-    h("div.charts", charts.slice(0, FIRST)),
-    charts.length > FIRST && more(count(charts.length - FIRST, "more signal"), h("div.charts", charts.slice(FIRST))),
+    first > 0 && h("div.charts", charts.slice(0, first)),
+    charts.length > first && more(count(charts.length - first, first ? "more signal" : "background signal"), h("div.charts", charts.slice(first))),
   );
 }
 
@@ -46,7 +48,7 @@ function draw(found, series, marks) {
   const points = (one) => one.times.map((time, n) => [time, one.values[n]]);
   const checks = found.verifications.filter((check) => check.recovery.component === series.component);
   const later = checks.flatMap((check) => {
-    const measured = check.series?.find((one) => same(one, series));
+    const measured = check.series.find((one) => same(one, series));
     if (measured) return points(measured);
     return series.metric in check.latest ? [[seconds(check.checked_at), check.latest[series.metric]]] : [];
   });

@@ -5,7 +5,7 @@ import { h } from "../dom.js";
 import { icon } from "../icons.js";
 import { card, chip, empty, heading, meta, tally } from "../parts.js";
 import { session } from "../session.js";
-import { rows } from "../standing.js";
+import { rows, severity } from "../standing.js";
 import { left } from "../time.js";
 import { count, label, nameOf } from "../words.js";
 import { demo, loadScenarios } from "./demo.js";
@@ -69,8 +69,8 @@ function waiting(request, found) {
     h("a.card.waiting", { href: `/${pathOf(request.investigation_id)}` },
       h("div.body",
         h("p.title", request.summary),
-        h("p.muted.clamp", (action.component && found?.diagnosis?.summary) || request.impact),
-        meta(action.environment, action.component && `${label(action.risk)} risk`, action.component && diagnosis && `${label(diagnosis[2])} confidence`),
+        h("p.muted.clamp", (action.component ? found?.diagnosis?.summary : action.parameters.text) || request.impact),
+        meta(found && severity(found), action.environment, action.component && `${label(action.risk)} risk`, action.component && diagnosis && `${label(diagnosis[2])} confidence`),
       ),
       h("div.trail", chip("warn", left(request.expires_at), "clock"), h("span.button.primary", "Review", icon("arrow"))),
     ),
