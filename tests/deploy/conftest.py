@@ -102,11 +102,12 @@ def composed(compose, secrets, project, tmp_path_factory):
             "/var/lib/sentinel": folder,
         }
         machine = Machine(stack, places)
+        # Debian 12's nats-server is older than the image, and refuses this one line.
+        unknown = "sync_interval: always" if "v2.9." in run(nats_server(), "--version") else ""
         for mount in (*compose["controller"]["volumes"], *compose["nats"]["volumes"]):
             if mount["type"] == "bind":
                 copy = folder / mount["target"].rpartition("/")[2]
-                # Debian's nats-server is older than the image, and refuses this one line.
-                text = (project / mount["source"]).read_text().replace("sync_interval: always", "")
+                text = (project / mount["source"]).read_text().replace(unknown, "")
                 copy.write_text(machine.here(text))
                 places[mount["target"]] = copy
 

@@ -15,6 +15,7 @@ import yaml
 from sentinel_cli.local.processes import free_port
 from sentinel_contracts.evidence import Availability
 from sentinel_contracts.tools import infra, repo
+from sentinel_runtime.settings import Settings
 from sentinel_tools.backend import Failure
 from tests.deploy.native import CHART, ROOT, SERVICES, Machine, listens, nats_server, run
 from tests.support import servers
@@ -75,6 +76,14 @@ def test_it_lints_and_by_default_may_touch_nothing():
 def test_a_mistake_in_the_values_is_named(mistake, named):
     with pytest.raises(AssertionError, match=named):
         rendered(LEAST | mistake)
+
+
+def test_the_manual_s_values_give_a_configuration_that_loads():
+    manual = (ROOT / "docs/deployment.md").read_text()
+    made = rendered(yaml.safe_load(manual.partition("```yaml")[2].partition("```")[0]))
+
+    config = yaml.safe_load(made["ConfigMap", "config"]["data"]["sentinel.yaml"])
+    assert Settings.from_values(config).environments["production"].writes == ["checkout"]
 
 
 def test_a_pod_gets_only_its_own_secrets_and_routes():
