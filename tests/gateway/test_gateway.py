@@ -1,6 +1,7 @@
 """Retries, Evidence Gaps and rate limits, and what a Service Investigator is told."""
 
 from sentinel_contracts.evidence import Phase
+from sentinel_contracts.jobs import Suspect
 from sentinel_contracts.tools import observe
 from sentinel_contracts.tools.contract import Actor
 from sentinel_tools.access import Caller
@@ -48,7 +49,21 @@ async def test_a_service_investigator_gets_the_summary_and_its_own_scope(one_rig
     await one_rig.fire()
     await one_rig.controller.take_reports([await one_rig.report(*one_rig.jobs())])
     jobs = {job.component: job for job in one_rig.jobs()}
-    assert 1 < len(jobs) <= 3
     payments = jobs["service/payment-service"]
     assert payments.scope == ["service/api-gateway", "service/payment-service"]
     assert not any(item.id in payments.model_dump_json() for item in one_rig.state().evidence)
+
+
+async def test_three_service_investigators_go_at_once_by_service_priority(one_rig):
+    await one_rig.fire()
+    report = await one_rig.report(*one_rig.jobs())
+    suspects = [
+        Suspect(component=f"service/s{n}", priority=n / 10, reason="") for n in range(5, 0, -1)
+    ]
+    triage = report.findings.triage.model_copy(update={"suspects": suspects})
+    findings = report.findings.model_copy(update={"triage": triage, "hypotheses": []})
+    await one_rig.controller.take_reports([report.model_copy(update={"findings": findings})])
+    for expected in (["s5", "s4", "s3"], ["s2", "s1"]):
+        wave = one_rig.jobs()
+        assert [job.component.removeprefix("service/") for job in wave] == expected
+        await one_rig.controller.take_reports([await one_rig.report(job) for job in wave])

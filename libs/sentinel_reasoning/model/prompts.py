@@ -50,7 +50,9 @@ def opening(job: Job, now: datetime, most_bytes: int) -> str:
         task = "Find whether the cause lies in your component. Name it in `components`."
     sections = {
         "Your component": [job.component] if job.component else [],
-        "Alerts": [f"{a.name} on {a.service or 'no named service'}: {a.summary}" for a in job.alerts],
+        "Alerts": [
+            f"{a.name} on {a.service or 'no named service'}: {a.summary}" for a in job.alerts
+        ],
         **(_triage(job.triage, job.component) if job.triage else {}),
         **(_briefing(job.model.briefing) if job.model.briefing else {}),
     }
