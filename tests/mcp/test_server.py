@@ -13,7 +13,7 @@ from sentinel_contracts.command import Role
 from sentinel_contracts.reads import ReadResult
 from sentinel_contracts.tools.contract import Permission
 from sentinel_contracts.tools.registry import REGISTRY
-from tests.support.incidents import begin
+from tests.support.incidents import begin, sentinel
 
 PAYMENTS = "service/payment-service"
 
@@ -88,3 +88,12 @@ def test_the_route_behind_it_refuses_every_write(one_suite):
         ReadResult, "reads", {"tool": "observe.get_topology", "environment": "none"}
     )
     assert (nowhere.availability, nowhere.output) == ("SOURCE_UNAVAILABLE", None)
+
+    def verified():
+        done = sentinel(
+            "audit", "verify", "reads", "--json", "--data-dir", one_suite.home.folder, env=store
+        )
+        return done.returncode == 0 and done.stdout
+
+    store = {"SENTINEL_STORE__URL": one_suite.settings.store.url}
+    assert '"problem": null' in patiently(verified, "the chain of reads", 60)

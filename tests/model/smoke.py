@@ -29,6 +29,8 @@ def url():
     command = [program("llama-server", "llama.cpp[build=cpu*]"), "--model", folder / "model.gguf"]
     command += ["--host", "127.0.0.1", "--port", port, "--ctx-size", CONTEXT]
     command += ["--parallel", 1, "--threads", 1, "--seed", 1, "--jinja"]
+    # It rambles, and a build for any CPU is slow at half precision.
+    command += ["--n-predict", 120, "-ctk", "f32", "-ctv", "f32", "--flash-attn", "off"]
     with running(command, lambda: answers(f"http://127.0.0.1:{port}/health")):
         yield f"http://127.0.0.1:{port}/v1"
 

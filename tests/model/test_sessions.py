@@ -229,7 +229,7 @@ async def test_no_request_is_made_that_the_allowance_cannot_cover(model):
 async def test_a_silent_model_is_cut_off_by_the_time_limit_or_a_stop(model):
     model.script = lambda _: model.closing.wait() and NO_CAUSE
     _, outcome = await consult(model.url, allowance={"seconds": 0.2})
-    assert outcome.failure.startswith("it did not finish")
+    assert outcome.failure.startswith("it did not finish") and outcome.usage.input_tokens
 
     stopping = asyncio.Event()
     asyncio.get_running_loop().call_later(0.1, stopping.set)

@@ -47,8 +47,9 @@ def main(name, target):
             # llama.cpp rotates neighbouring rows of a head, where the original rotates its halves.
             halves = tensor.reshape(count, 2, -1, tensor.shape[1])
             tensor = halves.swapaxes(1, 2).reshape(tensor.shape)
-        precision = np.float32 if tensor.ndim == 1 else np.float16
-        writer.add_tensor(names.get_name(key, try_suffixes=[".weight"]), tensor.astype(precision))
+        kind = gguf.GGMLQuantizationType["F32" if tensor.ndim == 1 else "Q8_0"]
+        packed = gguf.quantize(tensor.astype(np.float32), kind)
+        writer.add_tensor(names.get_name(key, try_suffixes=[".weight"]), packed, raw_dtype=kind)
 
     writer.write_header_to_file()
     writer.write_kv_data_to_file()

@@ -230,7 +230,12 @@ class Session:
         if spent := meter.short_of(1, tokens, self._reply_tokens):
             raise _StoppedError(f"it reached its limit of {spent}")
         meter.calls += 1
-        reply = await self._endpoint.request(messages, reads, ending, self._reply_tokens)
+        try:
+            reply = await self._endpoint.request(messages, reads, ending, self._reply_tokens)
+        except asyncio.CancelledError:
+            # A provider charges for a prompt whose reply nobody waited for.
+            meter.spend(tokens, 0)
+            raise
         # A server that reports no usage is charged by the estimate.
         used = reply.usage.input_tokens or tokens
         made = reply.usage.output_tokens or tokens_in(reply_size(reply))
