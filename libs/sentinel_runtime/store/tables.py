@@ -53,7 +53,7 @@ investigations = Table(
     _text("environment"),
     _text("kind"),
     _text("status"),
-    _text("activity", index=True),
+    _text("activity"),
     Column("severity_rank", Integer, nullable=False),
     Column("awaits_approval", Boolean, nullable=False, index=True),
     Column("has_open_items", Boolean, nullable=False, index=True),
@@ -64,6 +64,8 @@ investigations = Table(
     Column("version", Integer, nullable=False),
     _text("summary"),
     _text("body"),
+    Index("investigations_by_activity", "activity", "opened_at"),
+    Index("investigations_by_status", "status", "opened_at"),
 )
 
 records = Table(

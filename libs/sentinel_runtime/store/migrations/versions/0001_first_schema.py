@@ -88,7 +88,8 @@ def upgrade() -> None:
         sa.Column("body", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
-    op.create_index("ix_investigations_activity", "investigations", ["activity"])
+    op.create_index("investigations_by_activity", "investigations", ["activity", "opened_at"])
+    op.create_index("investigations_by_status", "investigations", ["status", "opened_at"])
     op.create_index("ix_investigations_awaits_approval", "investigations", ["awaits_approval"])
     op.create_index("ix_investigations_has_open_items", "investigations", ["has_open_items"])
     op.create_index("ix_investigations_opened_at", "investigations", ["opened_at"])
