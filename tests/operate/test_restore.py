@@ -10,6 +10,7 @@ import pytest
 from sentinel_cli.client import ApiError
 from sentinel_cli.local.suite import scratch_suite
 from sentinel_contracts.remediation import RemediationResult
+from sentinel_runtime.errors import UserError
 from tests.conftest import STORES
 from tests.support import servers
 from tests.support.in_process import invoke
@@ -51,6 +52,11 @@ def start(suite, *names):
 
 def finished(incident):
     return incident.client.wait(incident.id, lambda f: f.operations and not f.unfinished)
+
+
+def test_the_wrong_folder_is_not_taken_for_the_restored_store(tmp_path):
+    with pytest.raises(UserError, match="store is empty"):
+        invoke("restored", "--data-dir", tmp_path)
 
 
 @pytest.mark.parametrize("kind", STORES)

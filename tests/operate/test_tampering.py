@@ -1,6 +1,7 @@
 """Editing, deleting, reordering or truncating audit rows is detected, offline too."""
 
 import json
+import subprocess
 
 import pytest
 
@@ -77,7 +78,9 @@ def test_only_an_earlier_export_shows_an_older_head_or_an_erased_investigation(c
     )
 
     assert copy.problems() == {}
-    assert set(copy.problems("--against", export)) == {"system", history.ended}
+    with subprocess.Popen(["cat", export], stdout=subprocess.PIPE) as piped:
+        missed = copy.problems("--against", f"/dev/fd/{piped.stdout.fileno()}")
+    assert set(missed) == {"system", history.ended}
 
 
 EDITS = {

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from sentinel_audit import retention
+from sentinel_audit import retention, stored
 from sentinel_audit.chain import Keys
 from sentinel_runtime import clock
 from sentinel_runtime.errors import UserError
@@ -57,6 +57,8 @@ def restored(data_dir: DataDir = DATA_DIR, config: Config = None) -> None:
 
     settings = settings_from(config)
     store = store_in(data_dir, settings)
+    if not store.read_now(stored.names):
+        raise UserError("This store is empty. Name the restored one with --data-dir or store.url.")
     runbooks = load_runbooks(settings.runbooks)
     rules = Rules(settings.policy, runbooks, settings.read_only, settings.model)
     fenced = store.transact_now(partial(fence, rules))

@@ -50,10 +50,14 @@ def lines(keys: Keys, chains: Iterable[Chain]) -> Iterator[str]:
 
 
 def verify(keys: Keys, path: Path) -> list[ChainVerdict]:
+    return _verdicts(keys, _read(path))
+
+
+def _verdicts(keys: Keys, read: Iterable[_Line]) -> list[ChainVerdict]:
     verdicts: dict[str, ChainVerdict] = {}
     entries: list[AuditEntry] = []
     heads, seal = hashlib.sha256(), None
-    for line in _read(path):
+    for line in read:
         seal = line.seal
         if line.entry:
             entries.append(line.entry)
@@ -75,10 +79,19 @@ def verify(keys: Keys, path: Path) -> list[ChainVerdict]:
 
 def heads_in(keys: Keys, path: Path) -> dict[str, ChainHead]:
     """An export that has lost chains would let the store lose them too."""
-    for verdict in verify(keys, path):
+    heads: dict[str, ChainHead] = {}
+
+    def noting_heads() -> Iterator[_Line]:
+        # It is read once, since it may be a pipe.
+        for line in _read(path):
+            if line.head:
+                heads[line.head.chain] = line.head
+            yield line
+
+    for verdict in _verdicts(keys, noting_heads()):
         if verdict.chain == _WHOLE:
             raise UserError(f"{path} does not verify: {verdict.problem}.")
-    return {line.head.chain: line.head for line in _read(path) if line.head}
+    return heads
 
 
 def _sealed(heads: str, damaged: list[ChainVerdict]) -> tuple[object, ...]:
