@@ -59,7 +59,7 @@ def answer_from_record(turn: Turn, question_id: str, failure: str | None) -> Non
     shown = "This is the Evidence that shares words with the question."
     if not found and (concluded := turn.state.diagnosis):
         found = [e for e in turn.state.evidence if e.id in concluded.supporting]
-        shown = f"No Evidence shares its words. This is what shows that: {concluded.summary}"
+        shown = f"No Evidence shares its words, so this is the Diagnosis: {concluded.summary}"
     statements = [
         Statement(text=e.claim, source=e.id, quote=e.excerpt or e.claim)
         for e in found[:_STATEMENTS]
