@@ -37,6 +37,8 @@ _PRODUCTION = (
     "ALERT_SECRETS",
     "AUDIT_KEYS",
     "READ_ONLY",
+    "PUBLIC_URL",
+    "SIGN_IN",
     "MODEL",
     "SLACK_APPROVALS",
 )

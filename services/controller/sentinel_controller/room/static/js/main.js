@@ -11,6 +11,7 @@ import * as overview from "./pages/overview.js";
 import * as signInPage from "./pages/sign-in.js";
 import { empty } from "./parts.js";
 import { readSession, session, signIn } from "./session.js";
+import { now } from "./time.js";
 
 const PAGES = { "": overview, history: past, "action-items": actionItems, investigations: investigation };
 const ANNOUNCED = ["responder_action_pending", "responder_action_executed", "incident_resolved"];
@@ -29,12 +30,12 @@ async function draw() {
   const [name, ...parts] = route();
   clearTimeout(retry);
   try {
-    if (!session.known) await openSession();
+    if (!session.known || location.hash.startsWith("#token=")) await openSession();
     follow();
     const page = session.caller ? PAGES[name] : signInPage;
     const data = await page.load(...parts);
     if (turn !== latest) return;
-    Object.assign(state, { readAt: Date.now(), failing: false });
+    Object.assign(state, { readAt: now(), failing: false });
     show(session.caller ? place : "sign-in", page.title(data), page.view(data));
     reviewDialog(data);
   } catch (error) {
@@ -88,7 +89,7 @@ async function refresh() {
 async function openSession() {
   const token = new URLSearchParams(location.hash.slice(1)).get("token");
   await readSession();
-  if (!token) return;
+  if (token === null) return;
   history.replaceState(null, "", location.pathname);
   if (session.demo) await signIn(token).catch(() => {});
 }
@@ -105,6 +106,7 @@ function follow() {
 function onEvent({ type, incident_id, payload }) {
   const [name, id] = route();
   const relevant = name !== "investigations" || id === incident_id;
+  if (type === "heartbeat" && !state.failing) state.readAt = now();
   if (ANNOUNCED.includes(type) && relevant) news.textContent = payload.summary;
   if (type === "catch_up" || (type === "investigation_updated" && relevant)) refresh();
 }

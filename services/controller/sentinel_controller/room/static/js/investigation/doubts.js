@@ -27,7 +27,8 @@ function gaps({ evidence_gaps }) {
     h("ul.divided", [...byReason].map(([reason, some]) =>
       h("li.stack.tight",
         h("div.spread", h("p", sentence(reason)), chip("warn", label(some[0].availability.replace("SOURCE_", "")))),
-        meta(distinct(some, (gap) => gap.component && nameOf(gap.component)), h("code", distinct(some, (gap) => gap.source)))))));
+        more(`${count(some.length, "read")} fell short`,
+          meta(distinct(some, (gap) => gap.component && nameOf(gap.component)), h("code", distinct(some, (gap) => gap.source))))))));
 }
 
 export function hypotheses(found) {

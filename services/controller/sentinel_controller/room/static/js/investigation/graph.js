@@ -45,11 +45,15 @@ export function graph(found) {
   );
 }
 
+// A call that skips a row goes round by the margin: behind a node it would read as two calls.
 function edge(from, to, hurt) {
-  const [leaves, arrives] = to.depth > from.depth ? [NODE, -2] : [0, to.depth < from.depth ? NODE + 2 : -2];
-  return svg(hurt ? "line.hurt" : "line", {
-    x1: `${from.x}%`, y1: from.depth * ROW + leaves, x2: `${to.x}%`, y2: to.depth * ROW + arrives, "marker-end": "url(#head)",
-  });
+  const [start, end] = [[from.x, from.depth * ROW + NODE], [to.x, to.depth * ROW - 2]];
+  const clear = (ROW - NODE) / 2;
+  let way = [start, [0, start[1] + clear], [0, end[1] - clear], end];
+  if (to.depth === from.depth + 1) way = [start, end];
+  if (to.depth === from.depth - 1) way = [[from.x, from.depth * ROW], [to.x, to.depth * ROW + NODE + 2]];
+  return way.slice(1).map(([x, y], n) =>
+    svg(hurt ? "line.hurt" : "line", { x1: `${way[n][0]}%`, y1: way[n][1], x2: `${x}%`, y2: y, "marker-end": n === way.length - 2 && "url(#head)" }));
 }
 
 // Peels off whoever no one left calls. In a cycle everyone is called, so one is taken to break it.

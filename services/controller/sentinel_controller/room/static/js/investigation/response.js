@@ -16,15 +16,25 @@ const RESULTS = { executed: "good", skipped: "info", refused: "warn", failed: "b
 
 export function response(found) {
   const remediations = found.operations.filter((op) => op.action.component);
-  const shown = found.operations.filter((op) => op === remediations.at(-1) || op.state !== "finished");
+  const last = remediations.at(-1);
   return [
+    setback(found, last),
     lapsed(found),
+    found.operations.filter((op) => op.state !== "finished").map((op) => operation(found, op)),
     pending(found).map((request) => approval(found, request)),
     handoff(found),
     standing(found),
     recovery(found),
-    shown.map((op) => operation(found, op)),
+    last?.result && operation(found, last),
   ];
+}
+
+// A request that follows a failed attempt makes no sense without this.
+function setback(found, last) {
+  if (!last || !pending(found).some(changesSomething)) return null;
+  const inVain = found.verifications.some((check) => check.operation_id === last.id && check.state === "not_recovered");
+  const fate = inVain ? "did not help" : { refused: "was refused", failed: "failed" }[last.result];
+  return fate && notice("warn", h("p.strong", `The last Remediation ${fate}.`), h("p", `${requestOf(found, last.request_id).summary}. `, !inVain && last.detail && sentence(last.detail)));
 }
 
 // The last Remediation that was asked for and not run, until a later one is approved.
