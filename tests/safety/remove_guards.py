@@ -61,7 +61,7 @@ GUARDS = [
     (12, f"{CONTROLLER}/core/phases.py", "findings.note_gaps(turn)", "pass"),
     (12, f"{CONTROLLER}/core/turn.py", "supersedes=earlier, ", ""),
     (13, f"{AUDIT}/chain.py", "(head.length, head.mac) != (length, previous)", "False"),
-    (13, f"{AUDIT}/chain.py", "return head_problem(keys, head)", "return None"),
+    (13, f"{AUDIT}/chain.py", "problem := head_problem(keys, head)", "problem := None"),
     (
         13,
         f"{AUDIT}/chain.py",

@@ -235,7 +235,7 @@ async def test_rule_10_outbox_and_inbox(rig):
     class Wire:
         down = True
 
-        async def publish(self, subject, payload, message_id):
+        async def publish(self, subject, payload, message_id, trace):
             if self.down:
                 raise TransientError("down")
             published.append((subject, message_id, json.loads(payload)))
