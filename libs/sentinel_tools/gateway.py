@@ -69,8 +69,9 @@ class Gateway:
         try:
             output, digest = await self._read_with_retries(contract, arguments)
             availability, reason = output.availability, output.detail
+            absent = availability is Availability.SOURCE_UNAVAILABLE
         except ToolError as error:
-            denied = error.failure is Failure.DENIED
+            denied, absent = error.failure is Failure.DENIED, error.failure is Failure.UNAVAILABLE
             availability = Availability.ACCESS_DENIED if denied else Availability.SOURCE_UNAVAILABLE
             reason = redact(error.reason)[:500]
 
@@ -91,7 +92,7 @@ class Gateway:
             self._note_gap(contract, arguments, availability, reason)
         if availability in (Availability.ACCESS_DENIED, Availability.SOURCE_UNAVAILABLE):
             output = None
-        return ToolResult(result_id, contract.name, availability, output, reason)
+        return ToolResult(result_id, contract.name, availability, output, reason, absent)
 
     async def write(self, contract: ToolContract[In, Out], arguments: In) -> Out:
         """Makes exactly one attempt. Raises `ToolError`, whose failure may be ambiguous."""

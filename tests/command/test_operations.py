@@ -1,5 +1,7 @@
 """What happens around a Remediation: cancellation, failure and outcomes that stay unknown."""
 
+import pytest
+
 from sentinel_contracts import api
 
 ROLLBACK = "infra.rollback_deployment"
@@ -56,7 +58,29 @@ async def test_a_failed_write_is_not_tried_again_unasked(one_rig):
     await one_rig.answer(request)
     state = await one_rig.settle()
     assert (state.operations[0].result, state.pending, len(one_rig.writes())) == ("failed", [], 1)
+    await one_rig.controller.take_alerts(
+        [one_rig.alerts[0].model_copy(update={"fingerprint": "b"})]
+    )
+    await one_rig.sweep(after=61)
+    state = await one_rig.settle()
+    assert (state.rounds, state.pending) == (2, [])
     assert "failed" in state.next_step
+
+
+@pytest.mark.parametrize(
+    ("alerts", "trouble"), [("denied", "list_alerts is"), ("unavailable", "does not keep")]
+)
+async def test_ready_pods_are_no_recovery_when_the_objectives_went_unread(one_rig, alerts, trouble):
+    await one_rig.fire("rollback-does-not-help")
+    one_rig.fault(tool="observe.get_slo_status", kind="broken")
+    await one_rig.investigate()
+    (request,) = one_rig.state().pending
+    assert request.action.recovery.indicators == []
+    one_rig.world.clear_faults()
+    one_rig.fault(tool="observe.list_alerts", kind=alerts)
+    await one_rig.answer(request)
+    (check,) = (await one_rig.settle()).verifications
+    assert (check.state, trouble in check.detail) == ("not_recovered", True)
 
 
 async def test_a_release_made_during_the_incident_is_not_rolled_back_to_the_fault(one_rig):

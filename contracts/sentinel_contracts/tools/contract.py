@@ -122,6 +122,8 @@ class ToolResult(Generic[Out]):
     availability: Availability
     output: Out | None
     reason: str | None = None
+    absent: bool = False
+    """No source stands behind the tool, as opposed to one that failed to answer."""
 
     @property
     def current(self) -> Out | None:

@@ -10,11 +10,11 @@ from statistics import median
 from typing import Any
 from urllib.parse import urlencode
 
-from sentinel_contracts.alerts import Severity
 from sentinel_contracts.base import kind_of
 from sentinel_contracts.evidence import Series
 from sentinel_contracts.tools import observe
 from sentinel_runtime import clock
+from sentinel_runtime.alert_labels import service_of, severity_of
 from sentinel_runtime.sources import Objective, Prometheus
 
 from ..backend import Failure, ToolError
@@ -338,12 +338,12 @@ def _parse(query: Query, results: list[Any], components: Collection[str]) -> _Re
 
 def _firing(alert: Any) -> observe.FiringAlert:
     labels = alert["labels"]
-    named = (f"{kind}/{labels[kind]}" for kind in ("service", "node") if labels.get(kind))
-    severity = labels.get("severity", "").lower()
+    owners = (("service", service_of(labels)), ("node", labels.get("node")))
+    named = (f"{kind}/{name[:256]}" for kind, name in owners if name)
     return observe.FiringAlert(
         name=labels["alertname"],
         component=next(named, None),
-        severity=Severity(severity) if severity in list(Severity) else Severity.UNKNOWN,
+        severity=severity_of(labels),
         started_at=alert["activeAt"],
         summary=(alert.get("annotations") or {}).get("summary", ""),
     )

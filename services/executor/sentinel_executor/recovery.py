@@ -8,6 +8,7 @@ from sentinel_contracts.base import name_of
 from sentinel_contracts.evidence import Series
 from sentinel_contracts.remediation import Indicator, Recovery, Verification, VerificationState
 from sentinel_contracts.tools.infra import WorkloadStatus
+from sentinel_contracts.tools.observe import Slo
 
 TRAFFIC = "request_rate"
 
@@ -57,13 +58,20 @@ def from_samples(
 
 
 def from_readiness(
-    check: Verification, workloads: Sequence[WorkloadStatus], firing: Sequence[str], now: datetime
+    check: Verification,
+    workloads: Sequence[WorkloadStatus],
+    firing: Sequence[str],
+    objectives: Sequence[Slo],
+    now: datetime,
 ) -> Health:
-    """For a service with no objective. Each look is one sample, so a missed look is a gap."""
+    """For a Recovery with no indicator. Each look is one sample, so a missed look is a gap."""
     if not workloads:
         return Health(trouble="it has no objective, and its workload cannot be read")
     if firing:
         return Health(trouble=f"{firing[0]} is still firing")
+    for slo in objectives:
+        if slo.value is None or not slo.indicator.holds(slo.value):
+            return Health(trouble=f"it does not keep {_bound(slo.indicator)}")
     for found in workloads:
         spec, status = found.workload.spec, found.workload.status
         wanted = status.desired_number_scheduled or (1 if spec.replicas is None else spec.replicas)

@@ -47,13 +47,7 @@ async def _measure(gateway: Gateway, check: Verification) -> recovery.Health:
     wanted, now = check.recovery, gateway.now
     components, start = [wanted.component], check.started_at or now
     if not wanted.indicators:
-        found, alerts = await asyncio.gather(
-            gateway.read(infra.GET_WORKLOAD_STATUS, infra.WorkloadQuery(components=components)),
-            gateway.read(observe.LIST_ALERTS, observe.AlertsQuery(components=components)),
-        )
-        firing = [alert.name for alert in alerts.output.alerts] if alerts.output else []
-        workloads = found.current.workloads if found.current else []
-        return recovery.from_readiness(check, workloads, firing, now)
+        return await _measure_readiness(gateway, check)
     query = observe.MetricsQuery(
         components=components,
         metrics=sorted({recovery.TRAFFIC, *(i.metric for i in wanted.indicators)}),
@@ -67,6 +61,24 @@ async def _measure(gateway: Gateway, check: Verification) -> recovery.Health:
         return recovery.Health(trouble=f"its metrics are {result.availability} ({result.reason})")
     health = recovery.from_samples(wanted, result.output.series, start, now)
     return replace(health, series=[_thinned(one) for one in result.output.series])
+
+
+async def _measure_readiness(gateway: Gateway, check: Verification) -> recovery.Health:
+    """The objectives are read too: the proposal may have had none only because that read failed."""
+    components = [check.recovery.component]
+    found, alerts, slos = await asyncio.gather(
+        gateway.read(infra.GET_WORKLOAD_STATUS, infra.WorkloadQuery(components=components)),
+        gateway.read(observe.LIST_ALERTS, observe.AlertsQuery(components=components)),
+        gateway.read(observe.GET_SLO_STATUS, observe.SloQuery(components=components)),
+    )
+    # A source that is there and does not answer may be the one that knows of the trouble.
+    for result in (alerts, slos):
+        if result.availability is not Availability.COMPLETE_FOR_QUERY and not result.absent:
+            return recovery.Health(trouble=f"{result.tool} is {result.availability}")
+    firing = [alert.name for alert in alerts.output.alerts] if alerts.output else []
+    objectives = slos.output.objectives if slos.output else []
+    workloads = found.current.workloads if found.current else []
+    return recovery.from_readiness(check, workloads, firing, objectives, gateway.now)
 
 
 def _thinned(series: Series) -> Series:

@@ -143,7 +143,9 @@ def _after_remediation(turn: Turn, operation: Operation, summary: str) -> None:
         # Something changed since the proposal. The bound keeps a lasting refusal from looping.
         state.refusals += 1
         state.queued = state.queued or state.refusals <= _FRESH_LOOKS
-    elif operation.result is not RemediationResult.FAILED:
+    elif operation.result is RemediationResult.FAILED:
+        state.declined.append(moves.key_of(operation.action))
+    else:
         state.wants_proposal = True
 
 

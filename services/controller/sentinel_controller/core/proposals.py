@@ -121,7 +121,7 @@ def _mitigation(
             reasons.append(f"{option.runbook.name} does not apply, as {error}")
             continue
         if option.key in state.declined:
-            raise InapplicableError("the last request was rejected or expired")
+            raise InapplicableError("the last request was rejected, expired or failed")
         return _recommendation(state, option, action, target, facts), now
     unread = [f"could not read {', '.join(target.unread)}"] if target.unread else []
     raise InapplicableError("; ".join([*dict.fromkeys(reasons), *unread]))

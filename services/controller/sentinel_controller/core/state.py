@@ -49,7 +49,7 @@ class State(Investigation):
     wants_verification: bool = False
     refusals: int = 0
     declined: list[str] = []
-    """Moves that a person rejected or let expire. Only a person asks for them again."""
+    """Moves that were rejected, expired or failed. Only a person asks for them again."""
     first_revisions: dict[Component, str] = {}
     facts_before: dict[str, dict[str, Fact]] = {}
     """By Approval Request: the facts that it was made from, which its reverse needs."""
