@@ -14,6 +14,7 @@ from .traffic import Traffic
 NAMES = {"basket": "zebra", "billing": "yak", "edge": "xylem", "stash": "crate"}
 NAMES |= {"storefront": "aisle", "boreal": "cirrus", "cirrus": "boreal"}
 THROWN = "ERROR request failed: java.lang.IllegalStateException: no such tariff"
+TIMEOUT = "ERROR call to stash timed out"
 SPREAD = {"edge": "atlas", "storefront": "boreal", "stash": "boreal"}
 SPREAD |= {"basket": "cirrus", "billing": "cirrus"}
 
@@ -79,7 +80,11 @@ FAULTS = {
     ),
     "a statement that falls silent late": (
         Traffic(onset=120, mutes=("stash",)),
-        ("service/stash", "code_early_return"),
+        ("service/stash", "code_exception"),
+    ),
+    "a silence that a later timeout cannot excuse": (
+        Traffic(onset=60, mutes=("basket",), lines=(("basket", TIMEOUT, 100),)),
+        ("service/basket", "code_exception"),
     ),
     # Each of these resembles one of the causes above.
     "slow work is no slow network": (
@@ -170,6 +175,13 @@ async def test_removing_a_source_never_raises_confidence(name, tmp_path):
 async def test_the_fault_need_not_begin_when_the_alert_does(name, onset, tmp_path):
     traffic, expected = FAULTS[name]
     assert verdict(await diagnose(replace(traffic, onset=onset).write(tmp_path))) == expected
+
+
+@pytest.mark.parametrize(("began", "level"), [(-30, Confidence.MEDIUM), (-400, Confidence.LOW)])
+async def test_a_callers_timeouts_are_a_second_witness_only_if_they_are_new(began, level, tmp_path):
+    traffic = replace(FAULTS["delay in metrics alone"][0], lines=(("basket", TIMEOUT, began),))
+    result = await diagnose(traffic.write(tmp_path))
+    assert (verdict(result), confidence(result)) == (("service/stash", "network_delay"), level)
 
 
 async def test_a_fault_that_cannot_reach_the_alerted_service_is_set_aside_with_the_reason(tmp_path):

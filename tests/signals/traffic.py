@@ -37,6 +37,8 @@ class Traffic:
     """Services whose own count of requests no longer arrives."""
     gauges: dict = field(default_factory=dict)
     """For a component and a metric: its value before, and from the onset."""
+    lines: tuple = ()
+    """A service, a line that it logs for each request, and from when, counted as `onset` is."""
     always: bool = False
     """It was like this from the start."""
     apart: int = _SECONDS_APART
@@ -108,6 +110,9 @@ class _Run:
         id, now = self._id(), self.now
         time = start + self.random.uniform(0.01, 0.015) + now.busy.get(name, 0)
         self._log(name, start, f"INFO received request {self.trace}")
+        for service, message, began in self.traffic.lines:
+            if service == name and start >= _ALERT + began:
+                self._log(name, start, message)
         failed = name in now.throws
         if failed:
             self._log(name, time, now.throws[name])

@@ -7,6 +7,7 @@ from sentinel_contracts.evidence import Basis, EvidenceKind
 from ..registry import detector, survey
 from ..scene import Scene, ServiceScene
 from ..signals.changes import release_closeness, trouble
+from ..signals.complaints import complaints
 from ..signals.cpu import saturations
 from ..signals.degradation import degradation
 from ..signals.reach import tempered
@@ -38,6 +39,7 @@ async def cpu_saturation(scene: ServiceScene) -> None:
             await _rule_out(scene)
         return
     evidence = [view.metrics.cite(scene, shift, name) for shift in saturation.shifts]
+    evidence += await scene.view(complaints)
     why = "as its traffic grew" if saturation.from_load else "with no matching rise in traffic"
     if "request_rate" not in view.metrics.of(component):
         why = "and stayed there"

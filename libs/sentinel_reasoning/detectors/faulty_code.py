@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from datetime import timedelta
 
 from sentinel_contracts.base import name_of
 from sentinel_contracts.causes import Cause
@@ -14,9 +15,11 @@ from ..signals.changes import follows_a_change
 from ..signals.degradation import degradation
 from ..signals.graph import Graph, graph
 from ..signals.reach import follow, on_service, tempered
+from ..signals.traces import Traces, traces
 
 _SUSPECTS = 5
 _HALF_WEIGHT = 10
+_IN_FLIGHT = timedelta(seconds=30)
 _LEAST_WEIGHT = 5.0
 _THROWN = re.compile(
     r"\w(?:Exception|Error)\b|\bexception\b|Traceback \(|\bpanic:|^\s*at [\w.$<>]+ ?\(",
@@ -80,6 +83,9 @@ async def faulty_code(scene: ServiceScene) -> None:
     thrown = [d for d in errors if d.sample is None or _THROWN.search(d.sample)]
     if thrown:
         cause, what = Cause.CODE_EXCEPTION, "throws an exception that it did not throw before"
+    elif not errors and _work_goes_on(own, await scene.view(traces)):
+        # An early return would skip the calls that follow, or log the other branch.
+        cause, what = Cause.CODE_EXCEPTION, "seems to throw and swallow an exception"
     elif skipped:
         cause, what = Cause.CODE_EARLY_RETURN, "returns before it has done its usual work"
     else:
@@ -109,8 +115,20 @@ def _own(
         for d in errors
         if _WAITED.search(d.sample or "") or unwell.intersection(_blamed(component, [d], calls))
     ]
-    accounted = 2 * max((d.weight for d in foreign), default=0.0)
-    return [d for d in found if d not in foreign and (d in errors or d.weight > accounted)]
+
+    def cut_short(step: Departure) -> bool:
+        """An error accounts only for a step that stopped no earlier than the error began."""
+        return any(
+            step.weight <= 2 * error.weight
+            and not (step.start and error.start and step.start < error.start - _IN_FLIGHT)
+            for error in foreign
+        )
+
+    return [d for d in found if d not in foreign and (d in errors or not cut_short(d))]
+
+
+def _work_goes_on(own: Sequence[Departure], spans: Traces) -> bool:
+    return all(d.kind == "silence" and d.component in spans.entries for d in own)
 
 
 def _blamed(component: str, found: Sequence[Departure], calls: Graph) -> list[str]:

@@ -13,6 +13,7 @@ from sentinel_contracts.tools.contract import ToolResult
 from ..registry import detector, survey
 from ..scene import Scene, ServiceScene
 from ..signals.changes import follows_a_change, trouble
+from ..signals.complaints import complaints
 from ..signals.cpu import saturations
 from ..signals.degradation import Degradation, Degraded, degradation
 from ..signals.metrics import RETRANSMITS
@@ -53,7 +54,8 @@ async def slow_network(scene: ServiceScene) -> None:
     if end := _slow_ends(spans).get(component):
         strength, hops = end
         evidence = [_cite(scene, spans, component, hop) for hop in hops[:3]]
-        evidence += view.cite(scene, component)
+        ends = [component, *(hop.call.caller for hop in hops)]
+        evidence += next((view.cite(scene, end) for end in ends if end in view.services), [])
         effect = (
             f"its calls spend {duration(hops[0].gap)} in transit, up from {duration(hops[0].usual)}"
         )
@@ -69,7 +71,7 @@ async def slow_network(scene: ServiceScene) -> None:
     if not troubled or await scene.view(follows_a_change):
         return
     loss = _loss(scene, view, component)
-    evidence = [*loss, *view.cite(scene, component)]
+    evidence = [*loss, *view.cite(scene, component), *await scene.view(complaints)]
     if origin.stalled:
         rate = view.metrics.of(component)["request_rate"].series
         claim = f"{name_of(component)} stopped reporting requests while calls to it were slow."

@@ -129,7 +129,7 @@ def _in_logs(
         # Requests come in bursts, so a short pause is no sign that a statement has stopped.
         quiet = quiet if quiet >= _LEAST_QUIET else 0.0
         weight = min(_cessation(seen, served, quiet * served[1] + 1) for served in carriers)
-        stopped = not pattern.after or not all(_fade(seen, served) for served in carriers)
+        stopped = not pattern.after or quiet > 0
         claim = (
             f"{name} still serves requests, but has stopped logging {said}, after "
             f"{sum(seen)} such lines."
