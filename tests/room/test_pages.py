@@ -320,6 +320,33 @@ def test_command_changes_hands_and_an_external_update_waits_for_approval(room, v
     expect(region(page, "Approval Requests")).to_contain_text("Executed")
 
 
+def test_an_alert_with_no_sources_and_no_commander_can_still_be_run_by_hand(room, visit):
+    client, labels = room.client("maya"), {"alertname": "DiskFull", "service": "db"}
+    alert = {"status": "firing", "labels": {**labels, "severity": "critical"}}
+    webhook = {"version": "4", "alerts": [{**alert, "startsAt": clock.now().isoformat()}]}
+    name = client.alert(webhook, f"test-{secrets.token_hex(4)}").investigations[0]
+    page = visit(f"/investigations/{name}")
+    expect(region(page, "Diagnosis")).to_contain_text("The cause is not known.")
+    press(page, "Look again…")
+    confirm(page, "Look again")
+
+    tab(page, "Command")
+    press(page, "Silence the alert…")
+    confirm(page, "Request approval", Minutes="30", Reason="We know")
+    request = region(page, "Silence DiskFull for 30 minutes")
+    expect(request).to_contain_text("Approval waits for an Incident Commander.")
+    request.get_by_role("button", name="Name a commander…").click()
+    confirm(page, "Give command")
+    expect(request.get_by_role("button", name="Approve…")).to_be_visible()
+    press(page, "Add an observation…")
+    confirm(page, "Add", saw="The disk is full of logs")
+    press(page, "Stop the Investigation…")
+    confirm(page, "Stop it", Reason="Cleaned by hand")
+    expect(page.locator(".masthead")).to_contain_text("Closed")
+    expect(region(page, "Approval Requests")).to_contain_text("the Investigation was cancelled")
+    assert client.investigation(name).evidence[-1].claim.endswith("The disk is full of logs")
+
+
 def test_the_demo_opens_signed_in_with_a_button_for_each_scenario(blank, tmp_path):
     command = [sys.executable, "-m", "sentinel_cli", "demo", "--ui"]
     environment = {**os.environ, "BROWSER": f"sh -c 'echo \"$0\" > {tmp_path}/opened' %s"}

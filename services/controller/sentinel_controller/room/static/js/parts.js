@@ -16,9 +16,12 @@ export const heading = (title, aside) => h("div.heading", h("h2", title), aside)
 
 export const card = (title, aside, ...body) => h("section.card", { key: title, "aria-label": title }, heading(title, aside), body);
 
+// Lines break between words, and never at the hyphen of a service's name.
+export const headline = (words) => h("p.title", words.split(/(\S+-\S+)/).map((part, n) => (n % 2 ? h("span.whole", part) : part)));
+
 export const tally = (total) => h("span.tally", total.toLocaleString("en"));
 
-export const empty = (shape, headline, ...more) => h("div.empty", icon(shape), h("p.strong", headline), more.length > 0 && h("p.muted", more));
+export const empty = (shape, words, ...more) => h("div.empty", icon(shape), h("p.strong", words), more.length > 0 && h("p.muted", more));
 
 export const more = (title, ...body) => h("details.more", { key: title }, h("summary", title), h("div.stack", body));
 

@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { icon } from "../icons.js";
-import { chip, more, notice, terms } from "../parts.js";
+import { chip, headline, more, notice, terms } from "../parts.js";
 import { moment, span } from "../time.js";
 import { bound, label, metricName, nameOf } from "../words.js";
 
@@ -28,7 +28,7 @@ export function exactly(found, request) {
   const change = action.component && fromAndTo(action.parameters, found.versions[request.id]);
   const told = Object.entries(action.parameters).filter(([name]) => !["investigation_id", "component"].includes(name));
   return [
-    h("p.title", request.summary),
+    headline(request.summary),
     change
       ? h("div.change", side("From", change[0]), icon("arrow"), side("To", change[1]))
       : told.map(([name, value]) => value !== null && h("div", h("p.muted.small", label(name)), h("blockquote", { tabindex: written(value).length > 300 && "0" }, written(value)))),

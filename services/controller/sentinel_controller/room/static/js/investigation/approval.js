@@ -4,7 +4,7 @@ import { post } from "../api.js";
 import { ask } from "../dialog.js";
 import { h } from "../dom.js";
 import { text } from "../fields.js";
-import { bullets, button, chip, heading, more, notice } from "../parts.js";
+import { bullets, button, chip, heading, headline, more, notice } from "../parts.js";
 import { may, session } from "../session.js";
 import { left } from "../time.js";
 import { count, sentence } from "../words.js";
@@ -66,7 +66,7 @@ function answer(found, request, approve) {
     title: approve ? "Approve this?" : "Reject this?",
     body: approve
       ? [exactly(found, request), h("p.muted.small", `You approve as ${session.caller.name}. ${effect}`)]
-      : [h("p.title", request.summary), h("p.muted", "Nothing is changed, and it is not proposed again unless someone asks.")],
+      : [headline(request.summary), h("p.muted", "Nothing is changed, and it is not proposed again unless someone asks.")],
     fields: text("reason", approve ? "Reason (optional)" : "Reason", { required: !approve, rows: approve ? 1 : 3 }),
     submit: approve ? "Approve" : "Reject",
     deliberate: approve,

@@ -34,7 +34,7 @@ function setback(found, last) {
   if (!last || !pending(found).some(changesSomething)) return null;
   const inVain = found.verifications.some((check) => check.operation_id === last.id && check.state === "not_recovered");
   const fate = inVain ? "did not help" : { refused: "was refused", failed: "failed" }[last.result];
-  return fate && notice("warn", h("p.strong", `The last Remediation ${fate}.`), h("p", `${requestOf(found, last.request_id).summary}. `, !inVain && last.detail && sentence(last.detail)));
+  return fate && notice("warn", h("p.strong", `The last Remediation ${fate}.`), h("p", `It was: ${requestOf(found, last.request_id).summary}. `, !inVain && last.detail && sentence(last.detail)));
 }
 
 // The last Remediation that was asked for and not run, until a later one is approved.

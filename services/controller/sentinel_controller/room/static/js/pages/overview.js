@@ -3,7 +3,7 @@
 import { call, get, pathOf } from "../api.js";
 import { h } from "../dom.js";
 import { icon } from "../icons.js";
-import { card, chip, empty, heading, meta, tally } from "../parts.js";
+import { card, chip, empty, heading, headline, meta, tally } from "../parts.js";
 import { session } from "../session.js";
 import { rows, severity } from "../standing.js";
 import { left } from "../time.js";
@@ -38,7 +38,7 @@ export function view({ queue, incidents, watches, ended, stages, scenarios }) {
   const starter = scenarios && demo(scenarios);
   const quiet = !known.size;
   return [
-    h("h1", headline(queue.total, incidents.total, watches.total)),
+    h("h1", tell(queue.total, incidents.total, watches.total)),
     h("div.columns",
       h("div.stack.wide",
         queue.total > 0 && h("section.stack", { "aria-label": "Waiting for approval" },
@@ -57,7 +57,7 @@ export function view({ queue, incidents, watches, ended, stages, scenarios }) {
   ];
 }
 
-function headline(requests, incidents, watches) {
+function tell(requests, incidents, watches) {
   if (requests) return `${count(requests, "request needs", "requests need")} a decision`;
   if (incidents) return `${count(incidents, "Incident is", "Incidents are")} open`;
   return watches ? "No Incident is open" : "All quiet";
@@ -68,7 +68,7 @@ function waiting(request, found) {
   return h("li", { key: request.id },
     h("a.card.waiting", { href: `/${pathOf(request.investigation_id)}` },
       h("div.body",
-        h("p.title", request.summary),
+        headline(request.summary),
         h("p.muted.clamp", (action.component ? found?.diagnosis?.summary : action.parameters.text) || request.impact),
         meta(found && severity(found), action.environment, action.component && `${label(action.risk)} risk`, action.component && diagnosis && `${label(diagnosis[2])} confidence`),
       ),
