@@ -159,6 +159,13 @@ class Investigation(InvestigationSummary):
     def unfinished(self) -> list[Operation]:
         return [op for op in self.operations if op.state is not OperationState.FINISHED]
 
+    @property
+    def ruled_out(self) -> list[Hypothesis]:
+        """A looser account of the Diagnosis, or a rival to it, lost without being ruled out."""
+        rivals = {name for conflict in self.conflicts for name in conflict.hypotheses}
+        lost = (h for h in self.hypotheses if h.rejected_because)
+        return [h for h in lost if not h.subsumed and h.id not in rivals]
+
     def holders(self, role: CommandRole, component: str | None = None) -> list[str]:
         return [
             held.person

@@ -87,7 +87,7 @@ def reconcile(
 
     # That the faulty component is unwell is part of the Diagnosis, and no alternative to it.
     others = [h for h in others if (h.component, h.cause) != (best.component, _UNWELL)]
-    losers = [_lost(h, _why_lost(h, best, victims, h in rivals)) for h in others] + rejected
+    losers = [_outranked(h, best, victims, h in rivals) for h in others] + rejected
     # A looser account of the same fault tells the reader least, so it goes last.
     subsumed = {h.id for h in others if h.component == best.component and h not in rivals}
     losers.sort(key=lambda h: h.id in subsumed)
@@ -146,6 +146,13 @@ def _rivals(other: Hypothesis, best: Hypothesis, victims: set[str]) -> bool:
         # Calling a broken service does not give a caller a defect of its own.
         return other.component not in best.explains
     return other.component not in victims and _near(other, best)
+
+
+def _outranked(loser: Hypothesis, best: Hypothesis, victims: set[str], rival: bool) -> Hypothesis:
+    subsumed = loser.component == best.component and not rival
+    return _lost(loser, _why_lost(loser, best, victims, rival)).model_copy(
+        update={"subsumed": subsumed}
+    )
 
 
 def _why_lost(loser: Hypothesis, best: Hypothesis, victims: set[str], rival: bool) -> str:

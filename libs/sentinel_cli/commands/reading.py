@@ -29,7 +29,7 @@ def list_investigations(
         return emit(page)
     if not page.items:
         return tell("No Investigation matches." if search or only_open else "No alert has come.")
-    out.print(view.overview(page.items, clock.now()))
+    out.print(*view.overview(page.items, clock.now()), sep="\n")
     if page.total > len(page.items):
         tell(f"{len(page.items)} of {page.total}; see --limit and --open.", "dim")
     return tell(f"Next: sentinel show {page.items[0].id}", "dim")

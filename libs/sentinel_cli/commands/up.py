@@ -76,7 +76,9 @@ def _introduce(suite: Suite, data_dir: Path) -> None:
     where += f" --config {shlex.quote(str(suite.config))}" if suite.config else ""
     bus = suite.bus(bus_access.ALERT_PUBLISHER)
     tell(f"SENTINEL is up at {suite.url}. Ctrl-C stops it.", "bold green")
-    if not suite.replay and not suite.settings.environments:
+    if suite.replay:
+        tell("It replays a scenario, and reaches no live system.")
+    elif not suite.settings.environments:
         tell("No live system is configured, so it has nothing to read. See `sentinel init`.")
     tell(f"  Alerts  POST {suite.url}/api/v1/alerts/alertmanager, with an alert-source token")
     tell(f"  Bus     {bus.url}, user {bus.user}, password in {bus.password and bus.password.file}")

@@ -45,4 +45,8 @@ class Home:
         return StoreSettings(url=f"sqlite:///{quote(str(self.path('sentinel.db')))}")
 
     def audit_keys(self, settings: Settings) -> list[Secret]:
-        return settings.audit_keys or [Secret(file=self.path("secrets", AUDIT_KEY))]
+        file = self.folder.expanduser() / "secrets" / AUDIT_KEY
+        if not (settings.audit_keys or file.exists()):
+            advice = "Give the --data-dir or --config that SENTINEL runs with."
+            raise UserError(f"There is no audit key in {self.folder}. {advice}")
+        return settings.audit_keys or [Secret(file=file)]

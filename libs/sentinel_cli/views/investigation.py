@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from rich.console import Group, RenderableType
+from rich.padding import Padding
 from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
@@ -12,28 +13,27 @@ from rich.text import Text
 from sentinel_contracts.base import name_of
 from sentinel_contracts.command import HandoffSnapshot
 from sentinel_contracts.evidence import Evidence
-from sentinel_contracts.investigation import Investigation, InvestigationSummary
+from sentinel_contracts.investigation import Activity, Investigation, InvestigationSummary
 from sentinel_contracts.remediation import ApprovalRequest, RequestState
 
-from ..terminal import table, text
+from ..terminal import text
 
 _COLOURS = {"high": "green", "medium": "yellow", "low": "red"}
 _LISTED = 4
 
 
-def overview(found: Iterable[InvestigationSummary], now: datetime) -> Table:
-    rows = (
-        (
-            one.id,
-            f"{one.severity} {one.kind}",
-            f"{one.status}, {one.activity.replace('_', ' ')}",
-            span((now - one.opened_at).total_seconds()),
-            one.title,
-            f"{name_of(d.component)}: {d.cause} ({d.confidence})" if (d := one.diagnosis) else "",
-        )
-        for one in found
-    )
-    return table(["Id", "Kind", "Status", "Age", "Alert", "Diagnosis"], rows)
+def overview(found: Iterable[InvestigationSummary], now: datetime) -> Iterator[RenderableType]:
+    for one in found:
+        age = span((now - one.opened_at).total_seconds())
+        waits = one.activity in (Activity.AWAITING_APPROVAL, Activity.NEEDS_PERSON)
+        doing = one.activity.replace("_", " ") if one.active or one.closed_because else one.status
+        lines = [one.title, f"{one.severity} {one.kind} in {one.environment}, opened {age} ago"]
+        if cause := one.diagnosis:
+            lines.append(
+                f"{cause.cause} in {name_of(cause.component)} ({cause.confidence} confidence)"
+            )
+        yield Text.assemble(text(one.id, "bold"), "  ", text(doing, "bold yellow" if waits else ""))
+        yield Padding(text("\n".join(lines)), (0, 0, 1, 2), expand=False)
 
 
 def whole(found: Investigation, now: datetime) -> Group:
@@ -88,7 +88,7 @@ def diagnosis(found: Investigation, *, ids: bool = False) -> Panel:
     rows += _listed(
         "Still open", (named(h.summary, h.id) for h in others if not h.rejected_because)
     )
-    lost = (f"{h.summary} {h.rejected_because}" for h in others if h.rejected_because)
+    lost = (f"{h.summary} {h.rejected_because}" for h in found.ruled_out)
     rows += _listed("Ruled out", lost, 3)
     rows += _listed(
         "Conflict", (f"{c.summary} To tell: {c.discriminating_query}" for c in found.conflicts)

@@ -39,7 +39,10 @@ async def identify(connection: HTTPConnection) -> Principal | None:
 async def authenticate(connection: HTTPConnection, needed: Role) -> Principal:
     caller = await identify(connection)
     if caller is None:
-        advice = "Send a valid bearer token. Make one with `sentinel token create`."
+        advice = (
+            "Send a valid bearer token. Make one with `sentinel token create`, "
+            "giving it the --data-dir or --config that SENTINEL runs with."
+        )
         raise HTTPException(401, advice, headers={"WWW-Authenticate": "Bearer"})
     require(caller, needed)
     return caller

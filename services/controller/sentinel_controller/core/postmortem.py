@@ -123,7 +123,7 @@ def _inferences(state: State) -> Iterator[PostMortemInference]:
             evidence=found.supporting,
             confidence=found.confidence,
         )
-    for other in state.hypotheses[:6]:
+    for other in state.hypotheses[:8]:
         if found and other.id == found.hypothesis_id:
             if spread := [name_of(c) for c in other.explains if c != other.component]:
                 yield PostMortemInference(
@@ -132,8 +132,8 @@ def _inferences(state: State) -> Iterator[PostMortemInference]:
                     evidence=found.supporting,
                     confidence=found.confidence,
                 )
-        else:
-            lost = other.rejected_because
+        elif not other.subsumed:
+            lost = other.rejected_because if other in state.ruled_out else None
             yield PostMortemInference(
                 topic="ruled_out" if lost else "contributing_factor",
                 statement=f"{other.summary} {lost or 'This was not ruled out.'}",

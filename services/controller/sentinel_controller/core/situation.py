@@ -80,11 +80,7 @@ def _situation(state: State) -> Situation:
         confirmed_facts={i: claims[i] for i in facts if i in claims and i not in against},
         contradictions={i: claims[i] for i in against if i in claims},
         active_hypotheses={h.id: h.summary for h in state.hypotheses if not h.rejected_because},
-        rejected_hypotheses={
-            h.id: f"{h.summary} {h.rejected_because}"
-            for h in state.hypotheses
-            if h.rejected_because
-        },
+        rejected_hypotheses={h.id: f"{h.summary} {h.rejected_because}" for h in state.ruled_out},
         operations={
             op.id: f"{summaries[op.request_id]}: {op.result or op.state}" for op in state.operations
         },

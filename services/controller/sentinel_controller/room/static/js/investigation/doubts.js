@@ -35,7 +35,7 @@ export function hypotheses(found) {
   const others = found.hypotheses.filter((one) => one.id !== found.diagnosis?.hypothesis_id);
   const one = (idea) =>
     h("details.piece", { key: idea.id },
-      h("summary", h("span.kind", idea.rejected_because ? "Rejected" : "Possible"),
+      h("summary", h("span.kind", idea.subsumed ? "Less exact" : idea.rejected_because ? "Rejected" : "Possible"),
         h("span.claim", h("span.strong", `${nameOf(idea.component)}: ${spaced(idea.cause).replace("cpu", "CPU")}`), h("span.muted.block", idea.rejected_because ?? idea.summary))),
       h("div.stack",
         h("p", idea.summary, idea.proposed_by === "model" && " A model proposed this."),
