@@ -149,7 +149,7 @@ class Hypothesis(Model):
     facts: dict[str, str] = Field({}, description="Named particulars that a runbook can use.")
     correction: str | None = Field(None, description="The Long-Term Correction, as an instruction.")
     rejected_because: str | None = None
-    subsumed: bool = Field(False, description="It is true, and the Diagnosis says it more exactly.")
+    subsumed: bool = Field(False, description="The Diagnosis says the same, more exactly.")
     proposed_by: Literal["built-in", "model"] = "built-in"
 
 

@@ -89,8 +89,7 @@ def reconcile(
     others = [h for h in others if (h.component, h.cause) != (best.component, _UNWELL)]
     losers = [_outranked(h, best, victims, h in rivals) for h in others] + rejected
     # A looser account of the same fault tells the reader least, so it goes last.
-    subsumed = {h.id for h in others if h.component == best.component and h not in rivals}
-    losers.sort(key=lambda h: h.id in subsumed)
+    losers.sort(key=lambda h: h.subsumed)
     diagnosis = Diagnosis(
         hypothesis_id=best.id,
         confidence=confidence,
