@@ -8,8 +8,6 @@ from typing import Annotated
 
 import typer
 
-from sentinel_runtime.errors import UserError
-
 # By help panel: each command's name, and its function or its group.
 _COMMANDS = {
     "Try it": {
@@ -86,6 +84,15 @@ def build(named: str | None = None) -> typer.Typer:
 def main() -> None:
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
+    try:
+        _run()
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _run() -> None:
+    from sentinel_runtime.errors import UserError
+
     try:
         build(next(iter(sys.argv[1:]), None))(prog_name="sentinel")
     except UserError as error:

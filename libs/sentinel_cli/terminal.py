@@ -1,6 +1,7 @@
 """Output. Results go to standard output, progress to standard error, and text stays text."""
 
 import json
+import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
@@ -18,7 +19,7 @@ _PIPE_WIDTH = 140
 
 def _console(*, stderr: bool) -> Console:
     piped = not (sys.stderr if stderr else sys.stdout).isatty()
-    width = _PIPE_WIDTH if piped else None
+    width = _PIPE_WIDTH if piped and "COLUMNS" not in os.environ else None
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
 
 

@@ -56,7 +56,9 @@ def demo(
         problems = [problem for name in opened if (problem := client.audit_problem(name))]
         for found in outcomes:
             if not found.active and not json:
-                out.print(Markdown(plain(client.postmortem_text(found.id)), hyperlinks=False), "")
+                # The timeline has just scrolled past.
+                document = client.postmortem_text(found.id).partition("\n## Timeline")[0]
+                out.print(Markdown(plain(document), hyperlinks=False), "")
             console.print(text(_ending(found, scenario), "bold"), soft_wrap=True)
         console.print(text(f"The audit chain {problems[0] if problems else 'verifies'}."))
         console.print(text("To see it in the control room, run: sentinel demo --ui"))

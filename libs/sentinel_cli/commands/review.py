@@ -63,6 +63,8 @@ def list_items(json: Json = False, url: Url = URL, token: Token = None) -> None:
     page = connect(url, token).get(Page[ActionItem], "action-items", limit=1000)
     if json:
         return emit(page)
+    if not page.items:
+        return tell("None is open. A Post-Mortem proposes them; see `sentinel items accept -h`.")
     rows = ((item.id, item.due, item.priority, item.owner, item.summary) for item in page.items)
     return out.print(table(["Id", "Due", "Priority", "Owner", "What"], rows))
 

@@ -88,12 +88,17 @@ def diagnosis(found: Investigation, *, ids: bool = False) -> Panel:
     rows += _listed(
         "Still open", (named(h.summary, h.id) for h in others if not h.rejected_because)
     )
-    lost = (f"{h.summary} {h.rejected_because}" for h in found.ruled_out)
+    lost = (
+        f"Not {h.cause} in {name_of(h.component)}. {h.rejected_because}" for h in found.ruled_out
+    )
     rows += _listed("Ruled out", lost, 3)
     rows += _listed(
         "Conflict", (f"{c.summary} To tell: {c.discriminating_query}" for c in found.conflicts)
     )
-    gaps = dict.fromkeys(f"{gap.source}: {gap.reason}" for gap in found.evidence_gaps)
+    gaps = dict.fromkeys(
+        f"{gap.source}: {gap.reason.removeprefix(gap.source).strip()}"
+        for gap in found.evidence_gaps
+    )
     rows += _listed("Evidence Gaps", gaps, 6)
     if work := found.model:
         rows += _listed("Model", [f"{work.summary} {work.name}: {work.usage}"])
@@ -101,7 +106,11 @@ def diagnosis(found: Investigation, *, ids: bool = False) -> Panel:
     rows += _listed(
         "Seen before", (f"{p.summary} [{p.investigation_id}]" for p in found.precedents)
     )
-    for purpose, label in (("mitigation", "Do now"), ("long_term_correction", "Fix for good")):
+    asked = any(request.action.component for request in found.approval_requests)
+    for purpose, label in (
+        ("mitigation", "Proposed" if asked else "Not requested"),
+        ("long_term_correction", "Fix for good"),
+    ):
         rows += _listed(label, (r.summary for r in found.recommendations if r.purpose == purpose))
     title, colour = "Insufficient Confidence", "red"
     if concluded:

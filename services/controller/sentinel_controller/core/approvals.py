@@ -72,7 +72,10 @@ def answer(turn: Turn, given: Answered) -> None:
     if asked.state is (RequestState.APPROVED if given.approved else RequestState.REJECTED):
         return
     if asked.state is not RequestState.PENDING:
-        raise RefusedError("conflict", f"The request is {asked.state}: {asked.state_reason}.")
+        instead = "".join(f" Now pending: {request.id}." for request in state.pending)
+        raise RefusedError(
+            "conflict", f"The request is {asked.state}: {asked.state_reason}.{instead}"
+        )
     if given.approved and state.commander is None:
         advice = f"Name one: sentinel assign {state.id} commander NAME"
         raise RefusedError("conflict", f"Approval waits for an Incident Commander. {advice}")
@@ -198,7 +201,8 @@ def _close(turn: Turn, asked: ApprovalRequest, outcome: RequestState, reason: st
         detail = {"state": outcome.value}
         turn.record(RecordKind.DECISION, summary, actor=SENTINEL, subject=asked.id, detail=detail)
     if asked.action.component and outcome in (RequestState.EXPIRED, RequestState.REJECTED):
-        turn.state.obstacle = f"the request is {outcome}: {reason}"
+        rejected = outcome is RequestState.REJECTED
+        turn.state.obstacle = f"the request was {reason}" if rejected else reason
     _notify(turn, closed)
 
 

@@ -136,7 +136,9 @@ def _inferences(state: State) -> Iterator[PostMortemInference]:
             lost = other.rejected_because if other in state.ruled_out else None
             yield PostMortemInference(
                 topic="ruled_out" if lost else "contributing_factor",
-                statement=f"{other.summary} {lost or 'This was not ruled out.'}",
+                statement=f"Not {other.cause} in {name_of(other.component)}. {lost}"
+                if lost
+                else f"{other.summary} This was not ruled out.",
                 evidence=[*other.contradicting, *other.supporting],
                 confidence=found.confidence if found and lost else Confidence.LOW,
             )

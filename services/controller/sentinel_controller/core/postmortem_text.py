@@ -6,6 +6,7 @@ from datetime import datetime
 
 from sentinel_contracts.postmortem import ActionItem, PostMortem
 from sentinel_contracts.records import Record
+from sentinel_contracts.tools.contract import Actor
 
 # An underscore inside a word is no emphasis, and names read better without the backslash.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~#]|(?<!\w)_+|_+(?!\w)|@(?=\w)|:(?=//)")
@@ -52,9 +53,13 @@ def _item(item: ActionItem) -> str:
 
 def _timeline(records: Iterable[Record]) -> list[str]:
     return [
-        f"{_when(record)[0]:%Y-%m-%d %H:%M:%S} {_text(f'{record.actor}: {record.summary}')}"
+        f"{_when(record)[0]:%Y-%m-%d %H:%M:%S} {_text(f'{_by(record)}: {record.summary}')}"
         for record in sorted(records, key=_when)
     ]
+
+
+def _by(record: Record) -> str:
+    return "sentinel" if record.actor in list(Actor) else record.actor
 
 
 def _when(record: Record) -> tuple[datetime, int]:
