@@ -75,7 +75,7 @@ def _introduce(suite: Suite, data_dir: Path) -> None:
     where = "" if data_dir == DATA_DIR else f" --data-dir {shlex.quote(str(data_dir))}"
     where += f" --config {shlex.quote(str(suite.config))}" if suite.config else ""
     bus = suite.bus(bus_access.ALERT_PUBLISHER)
-    tell(f"SENTINEL is up at {suite.url}. Ctrl-C stops it.", "bold green")
+    tell(f"SENTINEL is up. Its control room is at {suite.url}; Ctrl-C stops it.", "bold green")
     if suite.replay:
         tell("It replays a scenario, and reaches no live system.")
     elif not suite.settings.environments:
