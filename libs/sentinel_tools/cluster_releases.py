@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sentinel_contracts.tools import infra, repo
 from sentinel_contracts.tools import kubernetes as k8s
 
-_ORDER = "deployment.kubernetes.io/revision"
+REVISION_NUMBER = "deployment.kubernetes.io/revision"
 
 
 def releases(status: infra.WorkloadStatus) -> list[repo.Deployment]:
@@ -32,7 +32,7 @@ def releases(status: infra.WorkloadStatus) -> list[repo.Deployment]:
 
 
 def _position(replica_set: k8s.Workload) -> tuple[int, float]:
-    number = replica_set.metadata.annotations.get(_ORDER, "")
+    number = replica_set.metadata.annotations.get(REVISION_NUMBER, "")
     created = replica_set.metadata.creation_timestamp
     return int(number) if number.isdecimal() else 0, created.timestamp() if created else 0
 

@@ -1,8 +1,6 @@
-"""What the adapters for telemetry share: quoting, reading side by side, and saying what is cut."""
+"""What adapters share in making an answer: reading side by side, and saying what is cut."""
 
 import asyncio
-import json
-import re
 from collections.abc import Awaitable, Iterable, Sized
 from typing import TypedDict, TypeVar
 
@@ -30,16 +28,6 @@ def coverage(*shortfalls: str | None) -> Coverage:
 def beyond(found: Sized, limit: int, what: str) -> str | None:
     """The shortfall of keeping only `limit` of what was found."""
     return cut_short(len(found), limit, what).get("detail")
-
-
-def quoted(text: str) -> str:
-    """A string literal of PromQL, LogQL and TraceQL, whose escapes include JSON's."""
-    return json.dumps(text, ensure_ascii=False)
-
-
-def any_of(names: Iterable[str]) -> str:
-    """A regular expression for exactly these texts."""
-    return "|".join(map(re.escape, names))
 
 
 def names(components: Iterable[str], kind: str = "service") -> list[str]:

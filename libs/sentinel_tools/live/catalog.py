@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from sentinel_contracts.evidence import EvidenceKind
-from sentinel_contracts.tools.contract import ToolContract
+from sentinel_contracts.tools.contract import Permission, ToolContract
 from sentinel_runtime.errors import UserError
 from sentinel_runtime.sources import Objective, Prometheus, Sources
 
@@ -14,7 +14,7 @@ from .jaeger import JaegerStore
 from .loki import LokiAdapter
 from .postgres import PostgresAdapter
 from .prometheus import PrometheusAdapter
-from .targets import target_adapters, target_settings
+from .targets import target_adapters
 from .tempo import TempoStore
 from .traces import TraceAdapter
 
@@ -25,6 +25,33 @@ _SOURCE_SETTINGS = {
     EvidenceKind.LOG: "loki or kubernetes",
     EvidenceKind.TRACE: "tempo or jaeger",
     EvidenceKind.DATABASE: "postgres",
+}
+_TOOL_SETTINGS = {
+    "observe.list_alerts": "prometheus or alertmanager",
+    "observe.get_dashboard": "grafana",
+    "repo.list_commits": "repositories",
+    "repo.get_diff": "repositories",
+    "repo.get_pull_request": "repositories",
+    "repo.get_service_owner": "repositories",
+    "repo.get_ci_status": "repositories (on GitHub)",
+    "repo.search_runbooks": "repositories (with path and runbooks)",
+    "repo.list_feature_flags": "webhooks",
+    "infra.set_feature_flag": "webhooks and writes",
+    "infra.purge_cache": "webhooks and writes",
+    "infra.failover_region": "webhooks and writes",
+    "comms.get_incident": "pagerduty or grafana.incidents",
+    "comms.get_oncall": "pagerduty or grafana.oncall_schedule",
+    "comms.read_channel": "slack",
+    "comms.post_internal_update": "slack or webhooks",
+    "comms.request_approval": "slack or webhooks",
+    "comms.page_oncall": "pagerduty.routing_key, grafana.oncall_team or webhooks",
+    "comms.add_incident_activity": "pagerduty.sender, grafana.incidents or webhooks",
+    "comms.create_annotation": "grafana or webhooks",
+    "comms.create_incident": "pagerduty.sender, grafana.incidents or webhooks",
+    "comms.silence_alert": "alertmanager",
+    "comms.publish_external_update": "webhooks",
+    "comms.publish_postmortem": "github.tickets or webhooks",
+    "comms.create_ticket": "github.tickets or webhooks",
 }
 
 
@@ -82,4 +109,6 @@ def _needing_mcp() -> Iterator[None]:
 def settings_for(contract: ToolContract[Any, Any]) -> str:
     if contract.name.startswith("observe.") and contract.evidence:
         return _SOURCE_SETTINGS[contract.evidence]
-    return target_settings(contract)
+    remediation = contract.permission is Permission.REMEDIATION
+    usual = "kubernetes and writes" if remediation else "kubernetes"
+    return _TOOL_SETTINGS.get(contract.name, usual)

@@ -13,7 +13,8 @@ from ..backend import Failure, ToolError
 from .adapter import Check, NotHereError, Offer, offer
 from .answers import coverage
 from .http import Http, Reply
-from .paired import Paired, fenced, segment
+from .paired import Paired
+from .quoting import fenced, segment
 from .repositories import (
     CODEOWNERS,
     MAX_PATCH_LENGTH,

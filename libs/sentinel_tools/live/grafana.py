@@ -16,7 +16,8 @@ from ..backend import Failure, ToolError
 from .adapter import Check, Offer, offer
 from .answers import coverage
 from .http import Http
-from .paired import Paired, fenced, segment
+from .paired import Paired
+from .quoting import fenced, segment
 
 _RPC = "/api/plugins/grafana-irm-app/resources/api/v1"
 _ANNOTATIONS = 200

@@ -9,8 +9,9 @@ from sentinel_contracts.tools.contract import Window
 from sentinel_runtime.sources import Jaeger
 
 from .answers import names, together
+from .epoch import from_nanoseconds
 from .http import Http
-from .traces import SAMPLE, Sample, from_nanoseconds, otlp_spans, padded
+from .traces import SAMPLE, Sample, otlp_spans, padded
 
 _MOST_SERVICES = 50
 _LEAST_FOR_A_SERVICE = 10

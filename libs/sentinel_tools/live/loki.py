@@ -3,7 +3,7 @@
 import asyncio
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 from sentinel_contracts.tools import observe
@@ -12,8 +12,10 @@ from sentinel_runtime.sources import Loki
 
 from ..log_patterns import mine_patterns, reads_as_error
 from .adapter import Check, NotHereError, Offer, offer
-from .answers import any_of, coverage, names, quoted, together
+from .answers import coverage, names, together
+from .epoch import from_nanoseconds, nanoseconds
 from .http import Http
+from .quoting import any_of, quoted
 
 _SERVICE_LABELS = ("service_name", "service", "app", "app_kubernetes_io_name", "container", "job")
 # Loki drops what this does not match. It must match every line that `reads_as_error`.
@@ -26,7 +28,6 @@ _PAGE = 1000
 _MOST_PAGES = 10
 _LINES_FOR_PATTERNS = 3000
 _LINE_LENGTH = 4000
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 @dataclass
@@ -142,7 +143,7 @@ class LokiAdapter:
         page may end among lines of one instant, and what was already seen is dropped.
         """
         newest = query.order == "newest"
-        start, end = _nanoseconds(query.start), _nanoseconds(query.end) + 1000
+        start, end = nanoseconds(query.start), nanoseconds(query.end) + 1000
         size = _PAGE if query.errors_only else min(_PAGE, query.limit + 1)
         seen: set[tuple[int, str, str]] = set()
         found = _Lines([], False, [])
@@ -188,12 +189,8 @@ def _line(
     return observe.LogLine(
         component=f"service/{labels[label]}",
         message=text[:_LINE_LENGTH].rstrip("\r\n"),
-        time=_EPOCH + timedelta(microseconds=at // 1000),
+        time=from_nanoseconds(at),
         pod=labels.get("pod") or labels.get("k8s_pod_name"),
         trace_id=labels.get("trace_id", trace_id),
         span_id=labels.get("span_id"),
     )
-
-
-def _nanoseconds(time: datetime) -> int:
-    return (time - _EPOCH) // timedelta(microseconds=1) * 1000

@@ -13,7 +13,7 @@ from sentinel_runtime.targets import PagerDuty as Config
 from .adapter import Check, NotHereError, Offer, offer
 from .answers import coverage
 from .http import Http, Reply
-from .paired import segment
+from .quoting import segment
 
 _MAX_PAGES = 10
 

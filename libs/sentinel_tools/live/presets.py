@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from sentinel_runtime.sources import PresetName, Prometheus
 
-from .answers import any_of, names, quoted
+from .answers import names
+from .quoting import any_of, quoted
 
 _SERVICE_LABELS = ("service_name", "service", "app", "app_kubernetes_io_name", "job")
 _STATUS_LABELS = ("code", "status", "status_code", "http_status", "response_code")

@@ -13,7 +13,8 @@ from ..backend import Failure, ToolError
 from .adapter import Check, Offer, offer
 from .answers import coverage
 from .http import Reply
-from .paired import Paired, segment
+from .paired import Paired
+from .quoting import segment
 
 Block = dict[str, Any]
 

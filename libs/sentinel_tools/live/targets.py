@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from sentinel_contracts.tools import infra
-from sentinel_contracts.tools.contract import Permission, ToolContract
+from sentinel_contracts.tools.contract import Permission
 from sentinel_runtime.targets import Targets
 
 from ..backend import Failure, ToolError
@@ -18,43 +18,10 @@ from .pagerduty import PagerDuty
 from .slack import Slack
 from .webhook import Webhook
 
-_SETTINGS = {
-    "observe.list_alerts": "prometheus or alertmanager",
-    "observe.get_dashboard": "grafana",
-    "repo.list_commits": "repositories",
-    "repo.get_diff": "repositories",
-    "repo.get_pull_request": "repositories",
-    "repo.get_service_owner": "repositories",
-    "repo.get_ci_status": "repositories (on GitHub)",
-    "repo.search_runbooks": "repositories (with path and runbooks)",
-    "repo.list_feature_flags": "webhooks",
-    "infra.set_feature_flag": "webhooks and writes",
-    "infra.purge_cache": "webhooks and writes",
-    "infra.failover_region": "webhooks and writes",
-    "comms.get_incident": "pagerduty or grafana.incidents",
-    "comms.get_oncall": "pagerduty or grafana.oncall_schedule",
-    "comms.read_channel": "slack",
-    "comms.post_internal_update": "slack or webhooks",
-    "comms.request_approval": "slack or webhooks",
-    "comms.page_oncall": "pagerduty.routing_key, grafana.oncall_team or webhooks",
-    "comms.add_incident_activity": "pagerduty.sender, grafana.incidents or webhooks",
-    "comms.create_annotation": "grafana or webhooks",
-    "comms.create_incident": "pagerduty.sender, grafana.incidents or webhooks",
-    "comms.silence_alert": "alertmanager",
-    "comms.publish_external_update": "webhooks",
-    "comms.publish_postmortem": "github.tickets or webhooks",
-    "comms.create_ticket": "github.tickets or webhooks",
-}
-
 
 def target_adapters(targets: Targets, *, writes: bool) -> list[Adapter]:
     """In the order in which they are asked. Without `writes`, none holds a write credential."""
     return [_Switched(adapter, targets, writes) for adapter in _configured(targets, writes)]
-
-
-def target_settings(contract: ToolContract[Any, Any]) -> str:
-    remediation = contract.permission is Permission.REMEDIATION
-    return _SETTINGS.get(contract.name, "kubernetes and writes" if remediation else "kubernetes")
 
 
 def _configured(targets: Targets, writes: bool) -> Iterator[Adapter]:

@@ -7,9 +7,11 @@ from sentinel_contracts.tools import observe
 from sentinel_contracts.tools.contract import Window
 from sentinel_runtime.sources import Tempo
 
-from .answers import names, quoted, together
+from .answers import names, together
+from .epoch import from_nanoseconds
 from .http import Http
-from .traces import SAMPLE, Sample, from_nanoseconds, otlp_spans, padded
+from .quoting import quoted
+from .traces import SAMPLE, Sample, otlp_spans, padded
 
 
 class TempoStore:

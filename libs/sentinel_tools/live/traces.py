@@ -5,7 +5,7 @@ import re
 from base64 import b64decode
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Any, Protocol
 
 from sentinel_contracts.tools import observe
@@ -16,6 +16,7 @@ from ..backend import Failure, ToolError
 from ..span_summary import summarise_spans
 from .adapter import Check, Offer, offer
 from .answers import beyond, coverage, names
+from .epoch import from_nanoseconds
 from .http import Http
 
 SAMPLE = 100
@@ -112,10 +113,6 @@ class TraceAdapter:
 def padded(trace_id: str) -> str:
     """Both stores drop leading zeros in places."""
     return trace_id.lower().zfill(32)
-
-
-def from_nanoseconds(text: str | int) -> datetime:
-    return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=int(text) // 1000)
 
 
 def otlp_spans(resources: Iterable[Any]) -> list[observe.Span]:

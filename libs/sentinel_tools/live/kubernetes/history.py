@@ -11,12 +11,11 @@ from typing import Any
 from sentinel_contracts.tools import infra, repo
 from sentinel_contracts.tools import kubernetes as k8s
 
-from ...cluster_releases import releases
+from ...cluster_releases import REVISION_NUMBER, releases
 from .api import Raw
 
 OPERATIONS = "sentinel/operations"
 RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
-_NUMBER = "deployment.kubernetes.io/revision"
 _REUSED = "deployment.kubernetes.io/revision-history"
 
 _COMMIT_KEY = re.compile(
@@ -92,7 +91,7 @@ def history_of(workload: Raw, stored: list[Raw]) -> History:
         owned.append(running)
     by_name = {item["metadata"]["name"]: item for item in owned}
     models = {name: k8s.Workload.model_validate(item) for name, item in by_name.items()}
-    models[running["metadata"]["name"]].metadata.annotations[_NUMBER] = str(2**62)
+    models[running["metadata"]["name"]].metadata.annotations[REVISION_NUMBER] = str(2**62)
     status = infra.WorkloadStatus(
         component=f"service/{meta['name']}",
         workload=k8s.Workload(),
@@ -141,7 +140,7 @@ def _described(release: repo.Deployment, item: Raw, undone: set[Any]) -> Revisio
 def _as_replica_set(item: Raw) -> Raw:
     if item["kind"] == "ReplicaSet":
         return item
-    metadata = item["metadata"] | {"annotations": {_NUMBER: str(item["revision"])}}
+    metadata = item["metadata"] | {"annotations": {REVISION_NUMBER: str(item["revision"])}}
     return {"metadata": metadata, "spec": item["data"]["spec"]}
 
 

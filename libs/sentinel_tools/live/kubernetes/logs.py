@@ -10,8 +10,8 @@ from sentinel_contracts.tools import kubernetes as k8s
 from sentinel_contracts.tools.contract import Window
 
 from ...backend import Failure, ToolError
-from ...bounds import cut_short
 from ...log_patterns import mine_patterns, reads_as_error
+from ..answers import beyond
 from .api import Api, Gaps, path_of, together
 from .state import State
 
@@ -46,7 +46,7 @@ class Logs:
         ]
         lines.sort(key=lambda line: line.time or query.end)
         kept = lines[-query.limit :] if query.order == "newest" else lines[: query.limit]
-        cut = cut_short(len(lines), query.limit, "lines").get("detail")
+        cut = beyond(lines, query.limit, "lines")
         return observe.LogLines(lines=kept, **gaps.fields(cut))
 
     async def patterns(self, query: observe.PatternQuery) -> observe.LogPatterns:

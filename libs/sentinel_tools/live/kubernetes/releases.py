@@ -7,7 +7,7 @@ from collections.abc import Callable
 from sentinel_contracts.tools import repo
 
 from ...backend import Failure, ToolError
-from ...bounds import cut_short
+from ..answers import beyond
 from .api import Api, Gaps, Raw, together
 from .history import History, history_of, undoers
 
@@ -57,7 +57,7 @@ class Releases:
 
         found = await asyncio.to_thread(dated)
         found.sort(key=lambda release: release.deployed_at or query.start, reverse=True)
-        cut = cut_short(len(found), query.limit, "releases").get("detail")
+        cut = beyond(found, query.limit, "releases")
         return repo.DeploymentList(deployments=found[: query.limit], **gaps.fields(cut))
 
     async def current(self, query: repo.CurrentDeploymentQuery) -> repo.CurrentDeployment:
@@ -82,5 +82,5 @@ class Releases:
         gaps = Gaps()
         history = await read_history(self._api, query.component, self._api.namespace, gaps)
         targets = history.releases()[1:] if history else []
-        cut = cut_short(len(targets), query.limit, "releases").get("detail")
+        cut = beyond(targets, query.limit, "releases")
         return repo.RollbackTargets(targets=targets[: query.limit], **gaps.fields(cut))
