@@ -21,10 +21,13 @@ from .persist import SENDER
 from .runbooks import load_runbooks
 
 
+def rules_of(settings: Settings) -> Rules:
+    runbooks = load_runbooks(settings.runbooks)
+    return Rules(settings.policy, runbooks, settings.read_only, settings.model)
+
+
 def build(settings: Settings) -> Service:
-    rules = Rules(
-        settings.policy, load_runbooks(settings.runbooks), settings.read_only, settings.model
-    )
+    rules = rules_of(settings)
     for secret in settings.alert_secrets.values():
         secret.read()
     store, bus = open_store(settings.store), Bus(settings.bus, SENDER)

@@ -20,7 +20,7 @@ from sentinel_tools.access import denial
 from sentinel_tools.gateway import Gateway
 from sentinel_tools.toolbox import Toolbox
 
-from .work import SECURITY_FINDINGS, Watchful, caller_of
+from .work import SECURITY_FINDINGS, Watchful, caller_of, report_of
 
 if TYPE_CHECKING:
     from sentinel_reasoning.model.endpoint import Endpoint
@@ -53,7 +53,7 @@ def load(settings: ModelSettings | None) -> "Endpoint | str":
 
 
 def failed(job: Job, reason: str) -> Report:
-    return _report(job, model=ModelOutcome(failure=reason, endpoint_failed=True))
+    return report_of(job, model=ModelOutcome(failure=reason, endpoint_failed=True))
 
 
 async def consult(
@@ -73,7 +73,7 @@ async def consult(
     _TOKENS.labels("input").inc(outcome.usage.input_tokens)
     _TOKENS.labels("output").inc(outcome.usage.output_tokens)
     _JOBS.labels("failed" if outcome.failure else "done").inc()
-    report = _report(
+    report = report_of(
         job,
         findings=findings,
         model=outcome,
@@ -82,16 +82,6 @@ async def consult(
         security=reader.found[:SECURITY_FINDINGS],
     )
     return report, gateway.audit_events
-
-
-def _report(job: Job, **found: Any) -> Report:
-    return Report(
-        job_id=job.id,
-        attempt=job.attempt,
-        investigation_id=job.investigation_id,
-        component=job.component,
-        **found,
-    )
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from sentinel_contracts.audit import AuditEvent
 from sentinel_contracts.evidence import SecurityFinding
@@ -43,6 +44,16 @@ def caller_of(job: Job, delivery: str) -> Caller:
     )
 
 
+def report_of(job: Job, **found: Any) -> Report:
+    return Report(
+        job_id=job.id,
+        attempt=job.attempt,
+        investigation_id=job.investigation_id,
+        component=job.component,
+        **found,
+    )
+
+
 async def investigate(toolbox: Toolbox, job: Job, delivery: str) -> tuple[Report, list[AuditEvent]]:
     caller = caller_of(job, delivery)
     gateway = await toolbox.gateway(caller)
@@ -50,12 +61,6 @@ async def investigate(toolbox: Toolbox, job: Job, delivery: str) -> tuple[Report
     side_caller = replace(caller, work_id=f"{caller.work_id}a")
     aside = replace(gateway, caller=side_caller, gaps=[], failures=[])
     reader, side_reader = Watchful(gateway), Watchful(aside)
-    report = Report(
-        job_id=job.id,
-        attempt=job.attempt,
-        investigation_id=job.investigation_id,
-        component=job.component,
-    )
     found: dict[str, object]
     if job.kind is JobKind.TRIAGE:
         findings, found = await asyncio.gather(
@@ -75,7 +80,7 @@ async def investigate(toolbox: Toolbox, job: Job, delivery: str) -> tuple[Report
         "gaps": gateway.gaps,
         "security": [*side_reader.found, *reader.found][:SECURITY_FINDINGS],
     }
-    return report.model_copy(update=found), gateway.audit_events
+    return report_of(job).model_copy(update=found), gateway.audit_events
 
 
 async def _command(reader: Watchful, job: Job) -> dict[str, object]:

@@ -14,6 +14,7 @@ from sentinel_runtime.errors import TransientError
 from sentinel_runtime.secret import Secret
 
 from .. import deliveries, formats
+from ..intake import Tally
 from .access import Control, authenticate, read_body
 
 _IN_FLIGHT = 256
@@ -52,10 +53,17 @@ async def receive_alerts(
         read = partial(deliveries.read, control.settings, source, body, headers, environment)
         received = await asyncio.to_thread(read)
         tally = await deliveries.store(control, [received])
-    delivery = received.delivery
-    rejected = [Rejection(field=item.field, reason=item.reason) for item in delivery.rejected]
-    if rejected and not delivery.alerts:
-        raise HTTPException(422, "; ".join(f"{r.field}: {r.reason}" for r in rejected[:5]))
+    if received.delivery.rejected and not received.delivery.alerts:
+        raise unreadable(received.delivery)
+    return accepted(received.delivery, tally)
+
+
+def unreadable(delivery: formats.Delivery) -> HTTPException:
+    return HTTPException(422, "; ".join(f"{r.field}: {r.reason}" for r in delivery.rejected[:5]))
+
+
+def accepted(delivery: formats.Delivery, tally: Tally) -> Accepted:
+    listed = delivery.rejected[:_LISTED_REJECTIONS]
     return Accepted(
         investigations=list(tally.investigations),
         new=tally.new,
@@ -63,5 +71,5 @@ async def receive_alerts(
         resolved=tally.resolved,
         ignored=delivery.ignored,
         truncated=delivery.truncated,
-        rejected=rejected[:_LISTED_REJECTIONS],
+        rejected=[Rejection(field=item.field, reason=item.reason) for item in listed],
     )

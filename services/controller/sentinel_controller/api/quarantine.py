@@ -3,7 +3,7 @@
 import asyncio
 from functools import partial
 
-from fastapi import APIRouter, HTTPException
+from fastapi import APIRouter
 from sqlalchemy import Connection, delete, select
 
 from sentinel_contracts import subjects
@@ -17,6 +17,7 @@ from sentinel_runtime.store.tables import quarantine as rows
 from .. import deliveries
 from ..core.inputs import RefusedError
 from .access import Caller, Control, ViewerRoute, require
+from .alerts import accepted, unreadable
 
 router = APIRouter(prefix="/quarantine", tags=["oversight"], route_class=ViewerRoute)
 
@@ -36,20 +37,12 @@ async def redrive_alert(control: Control, caller: Caller, id: Id, asked: Redrive
     source, environment = asked.source or source, asked.environment or kept.environment
     read = partial(deliveries.read, control.settings, source, body, {}, environment)
     delivery = (await asyncio.to_thread(read)).delivery
-    if problems := delivery.rejected[:5]:
-        raise HTTPException(422, "; ".join(f"{p.field}: {p.reason}" for p in problems))
+    if delivery.rejected:
+        raise unreadable(delivery)
     # Stored before it is removed: a crash between the two leaves only a duplicate to drop.
     tally = await control.take_alerts(delivery.alerts)
     await control.store.transact(partial(_remove, id, caller.name, "Re-drove"))
-    return Accepted(
-        investigations=list(tally.investigations),
-        new=tally.new,
-        duplicates=tally.duplicates,
-        resolved=tally.resolved,
-        ignored=delivery.ignored,
-        truncated=delivery.truncated,
-        rejected=[],
-    )
+    return accepted(delivery, tally)
 
 
 @router.delete("/{id}")

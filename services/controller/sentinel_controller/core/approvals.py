@@ -40,7 +40,7 @@ def request(turn: Turn, recommendation: Recommendation) -> ApprovalRequest:
         investigation_id=state.id,
         recommendation_id=recommendation.id,
         summary=recommendation.summary,
-        impact=(state.triage and state.triage.impact) or state.title,
+        impact=state.impact,
         rollback_plan=recommendation.rollback_plan or "This cannot be taken back.",
         warnings=recommendation.warnings,
         snapshot=snapshot,
@@ -151,9 +151,8 @@ def withdraw_all(turn: Turn, reason: str) -> None:
 
 def page(turn: Turn, summary: str) -> None:
     state = turn.state
-    component = f"service/{state.service}" if state.service else None
     turn.send(
-        comms.PAGE_ONCALL, "page", summary=summary, severity=state.severity, component=component
+        comms.PAGE_ONCALL, "page", summary=summary, severity=state.severity, component=state.alerted
     )
 
 

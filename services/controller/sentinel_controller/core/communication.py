@@ -112,7 +112,7 @@ def declare_incident(turn: Turn, _: str, __: DeclareIncident) -> None:
         "Declare the Incident in the Incident System of Record",
         title=state.title,
         severity=state.severity,
-        component=f"service/{state.service}" if state.service else None,
+        component=state.alerted,
     )
 
 

@@ -75,7 +75,7 @@ def observe(turn: Turn, caller: str, command: Observe) -> None:
     about = command.component or (challenged.component if challenged else None)
     evidence = Evidence(
         id=derive_id("ev", state.id, caller, command),
-        component=about or next(iter(state.candidates), f"service/{state.service or 'unknown'}"),
+        component=about or next(iter(state.candidates), state.alerted or "service/unknown"),
         kind=EvidenceKind.PERSON,
         speciality=Speciality.RELIABILITY,
         claim=f"{caller} observed: {command.text}",
@@ -148,7 +148,7 @@ def _reconcile(turn: Turn) -> Reconciliation:
 
 
 def _challenged(state: State, report: Report) -> Report:
-    ruled_out = {c.hypothesis_id: f"{c.by} ruled it out." for c in state.challenges if c.rules_out}
+    ruled_out = state.ruled_out
     hypotheses = [
         h.model_copy(update={"rejected_because": ruled_out[h.id]}) if h.id in ruled_out else h
         for h in report.findings.hypotheses

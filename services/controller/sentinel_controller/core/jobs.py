@@ -83,13 +83,12 @@ def _update(turn: Turn, job: IssuedJob, **changes: object) -> IssuedJob:
 def _send(turn: Turn, job: IssuedJob) -> None:
     state = turn.state
     triage = state.triage if job.kind is JobKind.COLLECT else None
-    firing_first = sorted(state.alerts, key=lambda alert: not alert.firing)
     turn.jobs.append(
         Job(
             **job.model_dump(exclude={"reason", "state"}),
             investigation_id=state.id,
             environment=state.environment,
-            alerts=[] if job.kind is JobKind.RESOLVE_TARGET else firing_first[:_ALERTS_A_JOB],
+            alerts=[] if job.kind is JobKind.RESOLVE_TARGET else state.firing_first[:_ALERTS_A_JOB],
             triage=triage,
             scope=plan.scope(triage, job.component) if triage and job.component else None,
         )

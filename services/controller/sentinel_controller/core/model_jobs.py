@@ -60,7 +60,7 @@ def issue(
             actor=actor_of(job),
             phase=state.phase or Phase.TRIAGE,
             deadline=job.deadline,
-            alerts=sorted(state.alerts, key=lambda alert: not alert.firing)[:_ALERTS],
+            alerts=state.firing_first[:_ALERTS],
             triage=state.triage,
             component=component,
             scope=plan.scope(state.triage, component) if state.triage and component else None,

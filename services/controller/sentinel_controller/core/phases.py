@@ -89,8 +89,7 @@ def affected_service(turn: Turn) -> str | None:
     state = turn.state
     if state.triage is None:
         return None
-    named = [f"service/{state.service}"] if state.service else []
-    return next(iter((*named, *state.candidates, *state.triage.blast_radius)), None)
+    return state.alerted or next(iter((*state.candidates, *state.triage.blast_radius)), None)
 
 
 def _plan_another_look(turn: Turn) -> None:

@@ -76,7 +76,7 @@ def _situation(state: State) -> Situation:
     return Situation(
         status=state.status,
         roles=[held for held in state.assignments if held.end is None],
-        impact=(state.triage and state.triage.impact) or state.title,
+        impact=state.impact,
         confirmed_facts={i: claims[i] for i in facts if i in claims and i not in against},
         contradictions={i: claims[i] for i in against if i in claims},
         active_hypotheses={h.id: h.summary for h in state.hypotheses if not h.rejected_because},

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from sentinel_contracts.alerts import Alert
 from sentinel_contracts.base import Component, Model, Time
 from sentinel_contracts.evidence import Evidence, EvidenceGap
 from sentinel_contracts.investigation import Investigation, IssuedJob, JobState
@@ -72,6 +73,24 @@ class State(Investigation):
     def copied(self) -> "State":
         containers = {k: v.copy() for k, v in self.__dict__.items() if isinstance(v, list | dict)}
         return self.model_copy(update=containers)
+
+    @property
+    def alerted(self) -> str | None:
+        """The service that the first Alert names, as a component."""
+        return f"service/{self.service}" if self.service else None
+
+    @property
+    def impact(self) -> str:
+        return (self.triage and self.triage.impact) or self.title
+
+    @property
+    def firing_first(self) -> list[Alert]:
+        return sorted(self.alerts, key=lambda alert: not alert.firing)
+
+    @property
+    def ruled_out(self) -> dict[str, str]:
+        """By hypothesis: why it is rejected, if a person ruled it out."""
+        return {c.hypothesis_id: f"{c.by} ruled it out." for c in self.challenges if c.rules_out}
 
     @property
     def outstanding(self) -> list[IssuedJob]:

@@ -95,15 +95,14 @@ class Turn:
         self.records.append(record)
         return record
 
-    def revise(self, kind: RecordKind, subject: str, summary: str, **rest: Any) -> bool:
+    def revise(self, kind: RecordKind, subject: str, summary: str, **rest: Any) -> None:
         """Records what is now held of a subject, superseding its last record, if that is news."""
         fingerprint = derive_id("f", summary, sorted(rest.get("evidence", ())))
         earlier, held = self.state.recorded.get(subject, (None, None))
         if held == fingerprint:
-            return False
+            return
         record = self.record(kind, summary, subject=subject, supersedes=earlier, **rest)
         self.state.recorded[subject] = (record.id, fingerprint)
-        return True
 
     def transition(
         self, to: Status, reason: str, *, actor: str = SENTINEL, evidence: Sequence[str] = ()
