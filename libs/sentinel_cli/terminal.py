@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from pydantic_core import to_jsonable_python
 from rich import box
 from rich.console import Console
+from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
@@ -45,6 +46,17 @@ def say(message: str) -> None:
 
 def complain(message: str) -> None:
     progress.print(Text.assemble(("Error: ", "bold red"), text(message)), soft_wrap=True)
+
+
+def verdict(ok: bool, message: str) -> None:
+    mark = text("  ok    ", "green") if ok else text("  FAIL  ", "bold red")
+    out.print(mark + text(" ".join(message.split())), soft_wrap=True)
+
+
+def heading(title: str, body: str = "") -> None:
+    tell(title, "bold")
+    if body:
+        out.print(Padding.indent(text(body), 2))
 
 
 def emit(value: object) -> None:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ..terminal import heading, verdict
 from .options import Config, settings_from
 
 if TYPE_CHECKING:
@@ -36,8 +37,6 @@ def doctor(
 
 
 def _show(examination: "Examination") -> None:
-    from ..live.environments import heading, verdict
-
     heading(f"Environment {examination.environment}")
     for check in examination.checks:
         verdict(check.ok, ": ".join(filter(None, [check.backend, check.subject, check.detail])))

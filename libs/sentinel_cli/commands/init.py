@@ -5,6 +5,10 @@ from typing import Annotated
 
 import typer
 
+from sentinel_runtime.errors import UserError
+
+from ..terminal import heading, verdict
+
 _Address = Annotated[str | None, typer.Option(metavar="URL")]
 
 
@@ -34,9 +38,6 @@ def init(
     """
     import asyncio
 
-    from sentinel_runtime.errors import UserError
-
-    from ..live.environments import heading, verdict
     from ..live.first_settings import Given, first_settings
 
     addresses = {"prometheus": prometheus, "loki": loki, "tempo": tempo, "jaeger": jaeger}

@@ -47,6 +47,7 @@ Token = Annotated[
     str | None, typer.Option(envvar="SENTINEL_TOKEN", help="From `sentinel token create`.")
 ]
 InvestigationId = Annotated[str, typer.Argument(metavar="ID", help="From `sentinel list`.")]
+Limit = Annotated[int, typer.Option(min=1, max=1000, help="The most to print.")]
 Reason = Annotated[str, typer.Option(help="It goes into the record.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation.")]
 

@@ -11,8 +11,7 @@ from sentinel_runtime.errors import UserError
 
 from ..client import path_of
 from ..terminal import emit, out, table, tell
-from .options import URL, Json, Token, Url, checked, connect
-from .reading import Limit
+from .options import URL, Json, Limit, Token, Url, checked, connect
 
 Name = Annotated[str, typer.Argument(metavar="ID", help="From `sentinel quarantine list`.")]
 

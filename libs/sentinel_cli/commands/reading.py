@@ -8,9 +8,7 @@ from sentinel_runtime import clock
 
 from ..terminal import emit, out, table, tell
 from ..views import investigation as view
-from .options import URL, InvestigationId, Json, Token, Url, connect
-
-Limit = Annotated[int, typer.Option(min=1, max=1000, help="The most to print.")]
+from .options import URL, InvestigationId, Json, Limit, Token, Url, connect
 
 
 def list_investigations(

@@ -51,17 +51,14 @@ def prune(
 
 def restored(data_dir: DataDir = DATA_DIR, config: Config = None) -> None:
     """Void every approval in a restored store. Run it before the services start."""
-    from sentinel_controller.core.state import Rules
     from sentinel_controller.restore import fence
-    from sentinel_controller.runbooks import load_runbooks
+    from sentinel_controller.service import rules_of
 
     settings = settings_from(config)
     store = store_in(data_dir, settings)
     if not store.read_now(stored.names):
         raise UserError("This store is empty. Name the restored one with --data-dir or store.url.")
-    runbooks = load_runbooks(settings.runbooks)
-    rules = Rules(settings.policy, runbooks, settings.read_only, settings.model)
-    fenced = store.transact_now(partial(fence, rules))
+    fenced = store.transact_now(partial(fence, rules_of(settings)))
     holders = store.read_now(lambda c: credentials.everyone(c, clock.now()))
     for heading, names in {
         "Approval Requests withdrawn": fenced.requests,

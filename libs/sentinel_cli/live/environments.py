@@ -1,17 +1,14 @@
-"""What `init`, `doctor` and `record` share: choosing an environment, reaching it, and results."""
+"""What `init`, `doctor` and `record` share: choosing an environment, and reaching it."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 import structlog
-from rich.padding import Padding
 
 from sentinel_runtime.errors import UserError
 from sentinel_runtime.settings import Settings
 from sentinel_runtime.sources import Sources
 from sentinel_tools.live.backend import LiveBackend
-
-from ..terminal import out, tell, text
 
 
 def chosen(settings: Settings, name: str | None) -> dict[str, Sources]:
@@ -35,14 +32,3 @@ async def connected(name: str, sources: Sources, *, writes: bool) -> AsyncIterat
         yield backend
     finally:
         await backend.close()
-
-
-def verdict(ok: bool, message: str) -> None:
-    mark = text("  ok    ", "green") if ok else text("  FAIL  ", "bold red")
-    out.print(mark + text(" ".join(message.split())), soft_wrap=True)
-
-
-def heading(title: str, body: str = "") -> None:
-    tell(title, "bold")
-    if body:
-        out.print(Padding.indent(text(body), 2))

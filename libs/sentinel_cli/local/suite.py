@@ -58,6 +58,7 @@ class Suite:
     variables: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """More environment variables, by service."""
     say: Callable[[str], None] = lambda _: None
+    _supervised = False
 
     def __enter__(self) -> Self:
         with ExitStack() as self._stack:
@@ -155,11 +156,15 @@ class Suite:
             name = service if number == 1 else f"{service}-{number}"
             fixed = {"controller": self.port, "replay-env": self._replay_port}
             port = fixed.get(name) or free_port()
-            command = [sys.executable, "-P", "-m", "sentinel_cli", "serve", service]
+            command = [sys.executable, "-P", "-m", *self._module(service)]
             variables = {**self._variables(service, port), **self.variables.get(service, {})}
             self.children.start(
                 Child(name, command, variables, self.home.path("logs", f"{name}.log"), port)
             )
+
+    def _module(self, service: str) -> list[str]:
+        """What Python runs as the service, with its arguments."""
+        return ["sentinel_cli", "serve", service]
 
     def _variables(self, service: str, port: int) -> dict[str, str]:
         """The whole of the service's settings, so that it reads no file of its own."""
@@ -183,7 +188,7 @@ class Suite:
             for name, value in json.loads(to_json(values)).items()
             if value is not None
         }
-        return {**inherited, **given, "SENTINEL_CONFIG": os.devnull, "OPENBLAS_NUM_THREADS": "1"}
+        return {**inherited, **given, "SENTINEL_CONFIG": os.devnull}
 
     def _require_alive(self, awaited: Child, deadline: float) -> None:
         for child in self.children.by_name.values():
@@ -192,15 +197,13 @@ class Suite:
         if time.monotonic() > deadline:
             raise UserError(f"{awaited.name} did not become ready. {awaited.last_words()}")
 
-    _supervised = False
-
 
 @contextmanager
-def scratch_suite(**options: Any) -> Iterator[Suite]:
+def scratch_suite(kind: type[Suite] = Suite, **options: Any) -> Iterator[Suite]:
     """A suite that replays, and leaves nothing behind."""
     with (
         tempfile.TemporaryDirectory(prefix="sentinel-") as folder,
-        Suite(Home(Path(folder)), replay=True, scratch=True, **options) as suite,
+        kind(Home(Path(folder)), replay=True, scratch=True, **options) as suite,
     ):
         yield suite
 
