@@ -1,7 +1,7 @@
 """Fetches a Llama-shaped model from Hugging Face and writes it as GGUF: `to_gguf.py NAME FILE`."""
 
 # /// script
-# dependencies = ["gguf", "huggingface-hub", "ml-dtypes", "safetensors"]
+# dependencies = ["gguf", "huggingface-hub", "ml-dtypes", "numpy", "safetensors"]
 # ///
 
 import json
