@@ -7,6 +7,7 @@ import pytest
 
 from sentinel_contracts.tools import comms
 from sentinel_tools.backend import Failure
+from tests.slack.workspace import shown
 
 from .calls import MARKUP, MESSAGE, complete, conforms, partial
 
@@ -67,10 +68,6 @@ def slack():
 @pytest.fixture
 async def tools(connect, serve, credentials, slack):
     return await connect(slack={"url": serve(slack).url, "channel": "C1", **credentials})
-
-
-def shown(message):
-    return "".join(block["text"]["text"] for block in message["blocks"] if "text" in block)
 
 
 def buttons(message):

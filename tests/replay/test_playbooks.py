@@ -8,7 +8,7 @@ from sentinel_contracts.evidence import Confidence
 from sentinel_contracts.tools import infra, observe, repo
 from sentinel_replay.catalog import scenario_folder
 from sentinel_replay.world import World
-from tests.support.worlds import diagnose, scenario_variant
+from tests.support.worlds import call, diagnose, scenario_variant
 
 # The component, the cause, and the action that heals it.
 PLAYBOOKS = {
@@ -69,10 +69,6 @@ RENAMED = {
     "RebufferRatioHigh": "A",
     "PlaybackFailing": "A",
 }
-
-
-def call(world, contract, **arguments):
-    return world.call(contract, contract.input(**arguments))
 
 
 def unwell_later(world):

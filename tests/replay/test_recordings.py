@@ -10,6 +10,7 @@ from sentinel_contracts.tools import comms, infra, observe, repo
 from sentinel_replay import files
 from sentinel_replay.world import World
 from sentinel_runtime.errors import UserError
+from tests.support.worlds import call
 
 NOW = datetime(2031, 3, 14, 10, 5, tzinfo=UTC)
 WINDOW = {"start": NOW - timedelta(hours=1), "end": NOW + timedelta(hours=1)}
@@ -37,10 +38,6 @@ def load(tmp_path):
     return load
 
 
-def read(world, contract, **arguments):
-    return world.call(contract, contract.input(**arguments))
-
-
 def lines(*entries):
     return "".join(json.dumps({"component": "service/web", **entry}) + "\n" for entry in entries)
 
@@ -65,7 +62,7 @@ def lines(*entries):
     ],
 )
 def test_metrics_read_the_same_however_they_were_saved(load, saved):
-    [series] = read(load({"metrics.csv": saved}), observe.QUERY_METRICS, **WINDOW).series
+    [series] = call(load({"metrics.csv": saved}), observe.QUERY_METRICS, **WINDOW).series
     assert (series.component, series.metric) == ("service/café", "latency_p95")
     assert (series.times, series.values) == ([1931248800, 1931248860], [0.25, 2.5])
 
@@ -117,15 +114,15 @@ def test_a_file_past_the_size_limit_is_refused(load, monkeypatch):
 
 def test_a_missing_file_is_an_unavailable_source_and_an_empty_one_is_not(load):
     world = load({"logs.jsonl": ""})
-    assert read(world, observe.SEARCH_LOGS, **WINDOW) == observe.LogLines()
+    assert call(world, observe.SEARCH_LOGS, **WINDOW) == observe.LogLines()
     for missing in (
-        read(world, observe.QUERY_METRICS, **WINDOW),
-        read(world, observe.SEARCH_TRACES, **WINDOW),
-        read(world, observe.GET_TOPOLOGY),
-        read(world, observe.GET_SLOW_QUERIES, component="service/web"),
-        read(world, repo.LIST_DEPLOYMENTS, **WINDOW),
-        read(world, infra.GET_WORKLOAD_STATUS),
-        read(world, comms.GET_ONCALL),
+        call(world, observe.QUERY_METRICS, **WINDOW),
+        call(world, observe.SEARCH_TRACES, **WINDOW),
+        call(world, observe.GET_TOPOLOGY),
+        call(world, observe.GET_SLOW_QUERIES, component="service/web"),
+        call(world, repo.LIST_DEPLOYMENTS, **WINDOW),
+        call(world, infra.GET_WORKLOAD_STATUS),
+        call(world, comms.GET_ONCALL),
     ):
         assert (missing.availability, bool(missing.detail)) == ("SOURCE_UNAVAILABLE", True)
 
@@ -136,18 +133,18 @@ def test_the_oracle_is_never_opened(load):
 
 def test_what_was_recorded_after_now_appears_as_the_clock_moves(load):
     world = load({"metrics.csv": METRICS + "2031-03-14T10:06:00Z,service/café,latency_p95,9"})
-    assert read(world, observe.QUERY_METRICS, **WINDOW).series[0].values == [0.25, 2.5]
-    assert read(world, observe.GET_SERVICE_HEALTH).services[0].latency_p95 == 2.5
+    assert call(world, observe.QUERY_METRICS, **WINDOW).series[0].values == [0.25, 2.5]
+    assert call(world, observe.GET_SERVICE_HEALTH).services[0].latency_p95 == 2.5
     world.skip_to(NOW + timedelta(minutes=1))
-    assert read(world, observe.GET_SERVICE_HEALTH).services[0].latency_p95 == 9
+    assert call(world, observe.GET_SERVICE_HEALTH).services[0].latency_p95 == 9
 
 
 def test_thinning_keeps_the_latest_sample(load):
     rows = "".join(f"{1931248800 + second},node/a,cpu_ratio,{second}\n" for second in range(10))
     world = load({"metrics.csv": HEADER + rows})
-    [series] = read(world, observe.GET_RESOURCE_USAGE, max_points=3, **WINDOW).series
+    [series] = call(world, observe.GET_RESOURCE_USAGE, max_points=3, **WINDOW).series
     assert series.values == [1, 5, 9]
-    assert not read(world, observe.GET_RESOURCE_USAGE, resources=["memory"], **WINDOW).series
+    assert not call(world, observe.GET_RESOURCE_USAGE, resources=["memory"], **WINDOW).series
 
 
 def test_log_filters_filter(load):
@@ -160,7 +157,7 @@ def test_log_filters_filter(load):
     world = load({"logs.jsonl": logs})
 
     def found(**filters):
-        answer = read(world, observe.SEARCH_LOGS, **WINDOW, **filters)
+        answer = call(world, observe.SEARCH_LOGS, **WINDOW, **filters)
         return [line.message.split()[-1] for line in answer.lines]
 
     assert found() == ["mounted", "full", "time"]
@@ -179,7 +176,7 @@ def test_trace_filters_filter(load):
     world = load({"spans.csv": spans})
 
     def found(**filters):
-        answer = read(world, observe.SEARCH_TRACES, **WINDOW, **filters)
+        answer = call(world, observe.SEARCH_TRACES, **WINDOW, **filters)
         return [(trace.trace_id, trace.error) for trace in answer.traces]
 
     assert found() == [("slow", None), ("quick", True)]
@@ -189,17 +186,17 @@ def test_trace_filters_filter(load):
 
 def test_probes_say_which_node_failed(load):
     rows = "1931248800,service/web,probe_success,0\n1931248800,service/web,probe_success_from:a,1"
-    probes = read(load({"metrics.csv": HEADER + rows}), observe.GET_UPTIME_PROBES).probes
+    probes = call(load({"metrics.csv": HEADER + rows}), observe.GET_UPTIME_PROBES).probes
     assert [(p.origin, p.success) for p in probes] == [(None, False), ("node/a", True)]
-    unprobed = read(load({"metrics.csv": METRICS}), observe.GET_UPTIME_PROBES)
+    unprobed = call(load({"metrics.csv": METRICS}), observe.GET_UPTIME_PROBES)
     assert unprobed.availability is Availability.SOURCE_UNAVAILABLE
 
 
 def test_a_recording_may_carry_releases_and_owners(load):
     releases = {"v2": {"deployed_at": NOW.isoformat()}, "v1": {"deployed_at": "2031-01-01T00:00Z"}}
     world = load({"context.json": {"services": {"web": {"owner": "ana", "releases": releases}}}})
-    assert read(world, repo.GET_SERVICE_OWNER, component="service/web").owner == "ana"
-    targets = read(world, repo.LIST_ROLLBACK_TARGETS, component="service/web").targets
+    assert call(world, repo.GET_SERVICE_OWNER, component="service/web").owner == "ana"
+    targets = call(world, repo.LIST_ROLLBACK_TARGETS, component="service/web").targets
     assert [target.version for target in targets] == ["v1"]
 
 
@@ -215,8 +212,8 @@ def test_a_write_changes_what_a_recorded_workload_asks_for(load):
     ]
     world = load({"kubernetes.json": {"items": items}})
     change = {"component": "service/web", "expected_revision": "web-2"}
-    read(world, infra.SCALE_WORKLOAD, operation_id="a", expected_replicas=1, replicas=3, **change)
+    call(world, infra.SCALE_WORKLOAD, operation_id="a", expected_replicas=1, replicas=3, **change)
     back = {"to_revision": "web-1", "to_version": "v1"}
-    read(world, infra.ROLLBACK_DEPLOYMENT, operation_id="b", **change, **back)
-    spec = read(world, infra.GET_WORKLOAD_STATUS).workloads[0].workload.spec
+    call(world, infra.ROLLBACK_DEPLOYMENT, operation_id="b", **change, **back)
+    spec = call(world, infra.GET_WORKLOAD_STATUS).workloads[0].workload.spec
     assert (spec.replicas, spec.template.spec.containers[0].image) == (3, "web:v1")

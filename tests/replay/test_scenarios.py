@@ -15,7 +15,7 @@ from sentinel_replay.world import World
 from sentinel_runtime import clock
 from sentinel_runtime.errors import UserError
 from sentinel_tools.backend import Failure, ToolError
-from tests.support.worlds import scenario_variant
+from tests.support.worlds import call, scenario_variant
 
 WEB = "service/web"
 ROLLBACK = {"expected_revision": "r2", "to_revision": "r1", "to_version": "v1"}
@@ -73,12 +73,8 @@ def small(tmp_path):
     return load
 
 
-def read(world, contract, **arguments):
-    return world.call(contract, contract.input(**arguments))
-
-
 def write(world, contract=infra.ROLLBACK_DEPLOYMENT, fields=ROLLBACK, **changed):
-    return read(world, contract, **{"operation_id": "op", "component": WEB, **fields, **changed})
+    return call(world, contract, **{"operation_id": "op", "component": WEB, **fields, **changed})
 
 
 def refusal(action, *arguments, **named):
@@ -93,7 +89,7 @@ def past(world, minutes):
 
 def later(world, component=WEB):
     world.skip_to(world.now() + timedelta(minutes=2))
-    return read(world, observe.GET_SERVICE_HEALTH, components=[component]).services[0]
+    return call(world, observe.GET_SERVICE_HEALTH, components=[component]).services[0]
 
 
 def outcomes(world):
@@ -112,14 +108,14 @@ def test_a_scenario_begins_now_and_holds_no_conclusion(name):
 
 def test_the_golden_path_fails_its_first_log_read_and_recovers_after_the_rollback():
     world, payment = World.load(scenario_folder("golden-path")), "service/payment-service"
-    assert refusal(read, world, observe.SEARCH_LOGS, **past(world, 1)) is Failure.TIMEOUT
-    assert read(world, observe.SEARCH_LOGS, errors_only=True, **past(world, 1)).lines
+    assert refusal(call, world, observe.SEARCH_LOGS, **past(world, 1)) is Failure.TIMEOUT
+    assert call(world, observe.SEARCH_LOGS, errors_only=True, **past(world, 1)).lines
     assert later(world, payment).latency_p95 > 2
     back = {"expected_revision": "r42", "to_revision": "r41", "to_version": "v2.3.1"}
     write(world, fields=back, component=payment)
     assert later(world, payment).latency_p95 < 0.05
     assert later(world, "service/api-gateway").error_ratio < 0.002
-    traces = read(world, observe.SEARCH_TRACES, **past(world, 1)).traces
+    traces = call(world, observe.SEARCH_TRACES, **past(world, 1)).traces
     assert 0 < traces[0].duration_seconds < 0.2
 
 
@@ -127,7 +123,7 @@ def test_renaming_and_shifting_a_scenario_changes_no_number(tmp_path):
     def numbers(folder, start):
         world = World.load(folder, start)
         window = {"start": start - timedelta(minutes=30), "end": start}
-        return sorted(s.values for s in read(world, observe.QUERY_METRICS, **window).series)
+        return sorted(s.values for s in call(world, observe.QUERY_METRICS, **window).series)
 
     renamed = scenario_variant(tmp_path, "watch", rename={"checkout-service": "till"})
     usual = numbers(scenario_folder("watch"), clock.now().replace(microsecond=0))
@@ -145,8 +141,8 @@ def test_the_right_action_cures_and_no_other_does(small, cure):
 def test_a_cure_ends_the_troubles_logs_and_objects_and_undoing_it_brings_them_back(small):
     def signs():
         failing = later(world).error_ratio > 0.4
-        pod = read(world, infra.GET_WORKLOAD_STATUS).workloads[0].pods[0]
-        logged = bool(read(world, observe.SEARCH_LOGS, **past(world, 1)).lines)
+        pod = call(world, infra.GET_WORKLOAD_STATUS).workloads[0].pods[0]
+        logged = bool(call(world, observe.SEARCH_LOGS, **past(world, 1)).lines)
         return failing, logged, pod.status.phase
 
     world = small()
@@ -171,7 +167,7 @@ def test_a_write_whose_precondition_fails_changes_nothing(small, wrong):
 def test_someone_elses_deploy_voids_a_write_that_expected_the_old_revision(small):
     world = small()
     world.change(outside.Deploy(kind="deploy", component=WEB, version="v3"))
-    assert read(world, repo.GET_CURRENT_DEPLOYMENT, component=WEB).deployment.version == "v3"
+    assert call(world, repo.GET_CURRENT_DEPLOYMENT, component=WEB).deployment.version == "v3"
     assert refusal(write, world) is Failure.PRECONDITION_FAILED
 
 
@@ -190,7 +186,7 @@ def test_a_lost_write_and_a_lost_acknowledgement_differ_only_downstream(small, k
     world.add_fault(Fault(tool="infra.*", kind=kind, count=1))
     assert refusal(write, world) is Failure.TIMEOUT
     asked = {"operation_id": "op", "tool": infra.ROLLBACK_DEPLOYMENT.name}
-    assert read(world, infra.GET_OPERATION, **asked).state == state
+    assert call(world, infra.GET_OPERATION, **asked).state == state
     assert write(world).changed
     assert [effect for _, effect in outcomes(world)] == [kind == "ack_lost", kind == "write_lost"]
 
@@ -198,25 +194,25 @@ def test_a_lost_write_and_a_lost_acknowledgement_differ_only_downstream(small, k
 def test_a_fault_strikes_its_tool_and_component_so_many_times_or_until_cleared(small):
     world, tool = small(), repo.GET_CURRENT_DEPLOYMENT
     world.add_fault(Fault(tool=tool.name, kind="denied", count=2, component=WEB))
-    assert read(world, repo.LIST_FEATURE_FLAGS).flags
-    assert read(world, tool, component="service/other").availability == "SOURCE_UNAVAILABLE"
-    assert [refusal(read, world, tool, component=WEB) for _ in range(2)] == [Failure.DENIED] * 2
-    assert read(world, tool, component=WEB).deployment
+    assert call(world, repo.LIST_FEATURE_FLAGS).flags
+    assert call(world, tool, component="service/other").availability == "SOURCE_UNAVAILABLE"
+    assert [refusal(call, world, tool, component=WEB) for _ in range(2)] == [Failure.DENIED] * 2
+    assert call(world, tool, component=WEB).deployment
     world.add_fault(Fault(tool="repo.*", kind="unavailable"))
-    assert {refusal(read, world, tool, component=WEB) for _ in range(3)} == {Failure.UNAVAILABLE}
+    assert {refusal(call, world, tool, component=WEB) for _ in range(3)} == {Failure.UNAVAILABLE}
     world.clear_faults("repo.*")
-    assert read(world, tool, component=WEB).deployment
+    assert call(world, tool, component=WEB).deployment
 
 
 def test_stale_and_partial_answers_are_so_and_say_so(small):
     world = small()
     window = past(world, 3)
-    whole = read(world, observe.SEARCH_LOGS, **window)
+    whole = call(world, observe.SEARCH_LOGS, **window)
     world.add_fault(Fault(tool="observe.search_logs", kind="partial"))
     world.add_fault(Fault(tool="observe.get_service_health", kind="stale", seconds=600))
-    part = read(world, observe.SEARCH_LOGS, **window)
+    part = call(world, observe.SEARCH_LOGS, **window)
     assert (part.availability, len(part.lines)) == ("PARTIAL", len(whole.lines) // 2)
-    old = read(world, observe.GET_SERVICE_HEALTH)
+    old = call(world, observe.GET_SERVICE_HEALTH)
     assert (old.availability, old.services[0].error_ratio < 0.01) == ("STALE", True)
 
 
@@ -231,10 +227,10 @@ def test_people_can_fix_the_trouble_and_add_to_logs_and_chat(small):
     ):
         world.change(outside.CHANGE.validate_python(change))
     assert later(world).error_ratio < 0.01
-    assert len(read(world, infra.GET_WORKLOAD_STATUS).workloads[0].pods) == 5
-    assert not read(world, repo.LIST_FEATURE_FLAGS).flags[0].enabled
-    assert read(world, observe.SEARCH_LOGS, contains="planted", **past(world, 3)).lines
-    assert read(world, comms.READ_CHANNEL).messages[0].author == "ana"
+    assert len(call(world, infra.GET_WORKLOAD_STATUS).workloads[0].pods) == 5
+    assert not call(world, repo.LIST_FEATURE_FLAGS).flags[0].enabled
+    assert call(world, observe.SEARCH_LOGS, contains="planted", **past(world, 3)).lines
+    assert call(world, comms.READ_CHANNEL).messages[0].author == "ana"
     assert world.ledger == []
 
 
@@ -244,7 +240,7 @@ def test_a_metric_can_be_held_at_a_value_or_left_with_a_hole(small, value, expec
     pin = {"component": WEB, "metric": "error_ratio", "value": value, "seconds": 150}
     world.change(outside.PinMetric(kind="metric", **pin))
     later(world)
-    series = read(world, observe.QUERY_METRICS, **past(world, 1)).series
+    series = call(world, observe.QUERY_METRICS, **past(world, 1)).series
     assert {value for each in series for value in each.values} == expected
     assert 0.4 < later(world).error_ratio < 0.6
 

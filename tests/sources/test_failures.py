@@ -14,11 +14,12 @@ from sentinel_runtime import clock
 from sentinel_runtime.endpoint import Endpoint
 from sentinel_runtime.sources import Sources
 from sentinel_tools.access import Caller
-from sentinel_tools.backend import Failure, ToolError
+from sentinel_tools.backend import Failure
 from sentinel_tools.gateway import Gateway
 from sentinel_tools.live.http import Http
 from sentinel_tools.rate_limit import RateLimiter
 from tests.support.fake_http import Answer, serving
+from tests.support.live import failure_of
 from tests.support.servers import free_port
 
 WINDOW = {"start": clock.now() - timedelta(hours=1), "end": clock.now()}
@@ -40,12 +41,6 @@ REPLIES = [
     (Answer(200, ["another", "api"]), Failure.BROKEN),
     (Answer(200, b'{"data": [', {"Content-Length": 500}), Failure.BROKEN),
 ]
-
-
-async def failure_of(call):
-    with pytest.raises(ToolError) as raised:
-        await call
-    return raised.value
 
 
 @pytest.mark.parametrize("source", TOOLS)

@@ -6,7 +6,8 @@ from psycopg.conninfo import make_conninfo
 
 from sentinel_contracts.evidence import Availability
 from sentinel_contracts.tools import observe
-from sentinel_tools.backend import Failure, ToolError
+from sentinel_tools.backend import Failure
+from tests.support.live import failure_of
 from tests.support.servers import free_port, postgres
 
 pytestmark = pytest.mark.xdist_group("postgres-source")
@@ -52,12 +53,6 @@ async def plan_of(ask, text):
     slow = await ask(observe.GET_SLOW_QUERIES, component=SHOP)
     [statement] = [query for query in slow.queries if text in query.query]
     return (await ask(observe.GET_QUERY_PLAN, component=SHOP, query_id=statement.query_id)).nodes
-
-
-async def failure_of(call):
-    with pytest.raises(ToolError) as raised:
-        await call
-    return raised.value
 
 
 async def test_statements_come_costliest_first_without_their_values_or_our_own(app, connect):

@@ -50,15 +50,18 @@ def begin(suite, scenario="golden-path", *, person="maya", faults=(), environmen
     return Incident(suite, client, environment, opened[0], alert)
 
 
+def signed_in(client):
+    """The variables with which the command acts as that client."""
+    if client is None:
+        return {}
+    return {"SENTINEL_URL": client.url.removesuffix("/api/v1"), "SENTINEL_TOKEN": client.token}
+
+
 def sentinel(*arguments, client=None, env=None, **options):
     """Runs the command with no terminal."""
-    signed_in = {}
-    if client:
-        address = client.url.removesuffix("/api/v1")
-        signed_in = {"SENTINEL_URL": address, "SENTINEL_TOKEN": client.token}
     return subprocess.run(
         [sys.executable, "-m", "sentinel_cli", *map(str, arguments)],
-        env={**os.environ, **signed_in, **(env or {})},
+        env={**os.environ, **signed_in(client), **(env or {})},
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,

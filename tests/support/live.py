@@ -7,6 +7,13 @@ import pytest
 from sentinel_runtime.sources import Sources
 from sentinel_tools.backend import ToolError
 from sentinel_tools.live.backend import LiveBackend
+from tests.support.conformance import check_read
+
+
+async def failure_of(call):
+    with pytest.raises(ToolError) as raised:
+        await call
+    return raised.value
 
 
 class Live:
@@ -17,9 +24,12 @@ class Live:
         return await self.backend.call("production", contract, contract.input(**arguments))
 
     async def fails(self, contract, **arguments):
-        with pytest.raises(ToolError) as caught:
-            await self(contract, **arguments)
-        return caught.value
+        return await failure_of(self(contract, **arguments))
+
+    async def conforms(self, contract, **known):
+        """Holds a read to the conformance suite, with those of the arguments that it takes."""
+        taken = {name: known[name] for name in known.keys() & contract.input.model_fields}
+        await check_read(self.backend, "production", contract, contract.input(**taken))
 
     async def checks(self):
         adapters = self.backend.adapters("production")

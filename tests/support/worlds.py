@@ -138,3 +138,7 @@ async def diagnose_through(backend, environment, alerts):
         reports += await asyncio.gather(*(investigate(s.component) for s in suspects))
     gaps = [gap for each in reports for gap in each.gaps]
     return Diagnosed(reconcile(summary, reports, gaps), reports)
+
+
+def call(world, contract, **arguments):
+    return world.call(contract, contract.input(**arguments))
