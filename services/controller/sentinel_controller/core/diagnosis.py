@@ -148,7 +148,7 @@ def _reconcile(turn: Turn) -> Reconciliation:
 
 
 def _challenged(state: State, report: Report) -> Report:
-    ruled_out = state.ruled_out
+    ruled_out = state.dismissals
     hypotheses = [
         h.model_copy(update={"rejected_because": ruled_out[h.id]}) if h.id in ruled_out else h
         for h in report.findings.hypotheses

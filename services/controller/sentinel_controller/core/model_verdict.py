@@ -54,7 +54,7 @@ def weigh(turn: Turn, outcome: Reconciliation) -> Reconciliation:
 def _hypotheses(state: State) -> tuple[Hypothesis | None, list[Hypothesis]]:
     """The parent's verdict, and every hypothesis of this round."""
     assert state.model is not None
-    ruled_out = state.ruled_out
+    ruled_out = state.dismissals
     verdict, held = None, {}
     for job in state.model.jobs:
         for one in state.reports[job.id].findings.hypotheses if job.id in state.reports else []:

@@ -88,7 +88,7 @@ class State(Investigation):
         return sorted(self.alerts, key=lambda alert: not alert.firing)
 
     @property
-    def ruled_out(self) -> dict[str, str]:
+    def dismissals(self) -> dict[str, str]:
         """By hypothesis: why it is rejected, if a person ruled it out."""
         return {c.hypothesis_id: f"{c.by} ruled it out." for c in self.challenges if c.rules_out}
 
