@@ -5,6 +5,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import func, select, text
 
+from sentinel_contracts.alerts import Severity
 from sentinel_runtime.errors import UserError
 from sentinel_runtime.settings import StoreSettings
 from sentinel_runtime.store import tables
@@ -44,3 +45,24 @@ async def test_an_end_that_overtakes_its_alert_opens_nothing(rig):
     await rig.controller.take_alerts([rig.alerts[0].model_copy(update={"firing": False})])
     late = await rig.controller.take_alerts(rig.alerts)
     assert (late.duplicates, late.investigations) == (1, {})
+
+
+async def test_in_a_storm_lesser_investigations_wait_and_a_critical_one_does_not(one_rig):
+    one_rig.load("watch")
+    (drift,), take = one_rig.alerts, one_rig.controller.take_alerts
+    storm = await take(
+        [
+            drift.model_copy(update={"fingerprint": str(n), "service": f"s{n % 4}"})
+            for n in range(200)
+        ]
+    )
+    urgent = await take([drift.model_copy(update={"severity": Severity.CRITICAL})])
+
+    def activities():
+        return [
+            one_rig.state(name).activity for name in storm.investigations | urgent.investigations
+        ]
+
+    assert activities() == ["investigating", "queued", "queued", "queued", "investigating"]
+    await one_rig.sweep(after=3)
+    assert activities() == ["investigating"] * 5

@@ -22,9 +22,10 @@ _PRECEDENTS = 3
 
 
 class Batch:
-    def __init__(self, connection: Connection, rules: Rules) -> None:
+    def __init__(self, connection: Connection, rules: Rules, *, storm: bool = False) -> None:
         self.connection = connection
         self.rules = rules
+        self._storm = storm
         self.changes: dict[str, Change] = {}
         self._investigating: int | None = None
 
@@ -70,8 +71,12 @@ class Batch:
         return turn
 
     def room(self, severity: Severity) -> int:
-        """Critical alerts have a share of their own, so that a storm of lesser ones leaves room."""
-        limit = self.rules.policy.max_investigating * (2 if severity is Severity.CRITICAL else 1)
+        """Critical alerts have a share of their own, and in a storm lesser ones yield to intake."""
+        limit = self.rules.policy.max_investigating
+        if severity is Severity.CRITICAL:
+            limit *= 2
+        elif self._storm:
+            limit = 1
         return limit - self._count_investigating()
 
     def flush(self) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from datetime import timedelta
 from functools import partial
 from itertools import islice
 from typing import TypeVar
@@ -31,6 +32,7 @@ from .persist import SENDER
 
 _ALERTS_A_TRANSACTION = 1000
 _SWEPT_AT_ONCE = 50
+_STORM_ALERTS, _STORM_LINGERS = 200, timedelta(seconds=2)
 
 _log = structlog.get_logger()
 
@@ -43,10 +45,11 @@ class Controller:
         self.relay = Relay(store, bus, SENDER)
         self.sweep = Periodic(1.0, self._sweep)
         self._queue_waits = False
+        self._storm_until = clock.now()
 
     async def run(self, work: Callable[[Batch], T]) -> T:
         def transaction(connection: Connection) -> tuple[Batch, T]:
-            batch = Batch(connection, self.rules)
+            batch = self._batch(connection)
             result = work(batch)
             batch.flush()
             return batch, result
@@ -76,6 +79,8 @@ class Controller:
         return state
 
     async def take_alerts(self, alerts: Sequence[Alert]) -> intake.Tally:
+        if len(alerts) >= _STORM_ALERTS:
+            self._storm_until = clock.now() + _STORM_LINGERS
         total, rest = intake.Tally(), iter(sorted(alerts, key=lambda a: a.service is not None))
         while some := list(islice(rest, _ALERTS_A_TRANSACTION)):
             tally = await self.run(partial(intake.take, some))
@@ -111,6 +116,9 @@ class Controller:
         if rows:
             await self.store.transact(lambda c: c.execute(insert_new(c, tables.quarantine), rows))
 
+    def _batch(self, connection: Connection) -> Batch:
+        return Batch(connection, self.rules, storm=clock.now() < self._storm_until)
+
     async def _sweep(self) -> None:
         """Wakes what is overdue and admits what is queued, whatever messages were lost."""
         due, admitted = await self.store.read(self._look)
@@ -145,7 +153,7 @@ class Controller:
         self._queue_waits = Activity.QUEUED in counts
         if not self._queue_waits:
             return due, []
-        batch = Batch(connection, self.rules)
+        batch = self._batch(connection)
         queue = select(rows.c.id, rows.c.severity_rank).where(rows.c.activity == Activity.QUEUED)
         first = queue.order_by(rows.c.severity_rank, rows.c.opened_at).limit(_SWEPT_AT_ONCE)
         waiting = enumerate(connection.execute(first).all())

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from sqlalchemy import insert, select, update
+from sqlalchemy import bindparam, insert, select, update
 
 from sentinel_contracts.alerts import Alert
 from sentinel_runtime import clock
@@ -14,6 +14,8 @@ from . import joining, objectives
 from .batch import Batch
 from .core.alerts import opened_by
 from .core.inputs import AlertsChanged
+
+_NAMED = select(episodes).where(episodes.c.id.in_(bindparam("names")))
 
 
 @dataclass
@@ -78,15 +80,14 @@ class _Intake:
 
     def _load(self) -> dict[str, _Episode]:
         names = {name for name, _ in self._alerts}
-        query = select(episodes).where(episodes.c.id.in_(names))
-        rows = list(self._batch.connection.execute(query))
+        rows = list(self._batch.connection.execute(_NAMED, {"names": list(names)}))
         if keys := {_key(a) for _, a in self._alerts if not a.firing or _is_polled(a)}:
             # The lock lets only one replica end an episode.
             query = select(episodes).where(episodes.c.alert_key.in_(keys), episodes.c.firing)
             firing = self._batch.connection.execute(query.order_by(episodes.c.id).with_for_update())
             rows = [row for row in rows if not (row.firing and row.alert_key in keys)]
             rows += firing
-        return {row.id: _Episode(**row._asdict()) for row in rows}
+        return {row.id: _Episode(*row) for row in rows}
 
     def _fire(self, name: str, alert: Alert, keys: joining.Keys) -> None:
         episode = self._known.get(name)
