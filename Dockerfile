@@ -19,7 +19,7 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --create-home --home-dir /var/lib/sentinel sentinel
 COPY --from=build /opt/sentinel /opt/sentinel
-ENV PATH=/opt/sentinel/bin:$PATH OPENBLAS_NUM_THREADS=1
+ENV PATH=/opt/sentinel/bin:$PATH
 USER 10001:10001
 WORKDIR /var/lib/sentinel
 ENTRYPOINT ["sentinel"]

@@ -54,7 +54,6 @@ class Machine:
     def variables(self, given):
         """Nothing is inherited, so a service has only the credentials that it was given."""
         image = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-        image["OPENBLAS_NUM_THREADS"] = "1"
         return image | {name: self.here(value) for name, value in given.items()}
 
     def run(self, arguments, variables):

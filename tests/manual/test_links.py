@@ -7,7 +7,6 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-MAY_BE_ABSENT = ROOT / "docs" / "figures.md"
 
 
 def prose(page):
@@ -24,7 +23,7 @@ def resolves(page, link):
     path, _, anchor = link.partition("#")
     target = (page.parent / path).resolve() if path else page
     if not target.exists():
-        return target == MAY_BE_ABSENT
+        return False
     return not anchor or anchor in anchors(target)
 
 

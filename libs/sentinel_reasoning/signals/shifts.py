@@ -28,7 +28,6 @@ _UNSETTLED_RATIO = 1.5
 class Shift:
     series: Series
     step: float
-    baseline_samples: int
     usual: float
     ceiling: float
     """What the baseline hardly ever exceeds."""
@@ -87,7 +86,6 @@ def measure(series: Series, since: datetime, *, held: int = 2) -> Shift | None:
     return Shift(
         series=series,
         step=step,
-        baseline_samples=end,
         usual=usual,
         ceiling=_quantile(baseline, _CEILING_QUANTILE),
         level=level,
