@@ -118,7 +118,7 @@ def _mitigation(
                 option, state.environment, found.component, target, facts, turn.policy
             )
         except InapplicableError as error:
-            reasons.append(f"{option.runbook.name} does not apply, as {error}")
+            reasons.append(f"the runbook {option.runbook.name} does not apply ({error})")
             continue
         if option.key in state.declined:
             raise InapplicableError("the last request was rejected, expired or failed")
