@@ -1,6 +1,7 @@
 """The worlds of one replay-env, side by side, and the journals that let them outlive it."""
 
 import asyncio
+import gc
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -70,6 +71,8 @@ class Worlds:
             if path := self._journal(name):
                 path.unlink(missing_ok=True)
             self._loaded.pop(name, None)
+            # A world is full of cycles, and would otherwise wait for a rare full collection.
+            gc.collect()
 
         await self._in_turn(name, forget)
 
