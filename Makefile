@@ -3,6 +3,9 @@ VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
+# Many container images set it, and each of the tests' processes would then compile the source anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: model-smoke demo demo-live test check lint generate lock guards model-check cases chaos gauntlet bench
 
 demo: $(READY)
