@@ -1,13 +1,16 @@
 """Fixtures that several folders share. Each server starts on first use, once a worker."""
 
+import gc
 import os
 from contextlib import ExitStack
 
 import pytest
 
+from sentinel_cli.local import processes
 from sentinel_cli.local.suite import scratch_suite
 from tests.support import servers
 from tests.support.rig import Rig
+from tests.support.warm import PARENTS
 
 STORES = ["sqlite", "postgresql"]
 # Playwright starts its process inside an event loop, which a skip from there would leave running.
@@ -20,10 +23,20 @@ _STARTERS = (
 for name in [name for name in os.environ if name.startswith("SENTINEL_")]:
     if name != "SENTINEL_NATS_SERVER":
         del os.environ[name]
+processes.popen = PARENTS.popen
 
 
 def pytest_addoption(parser):
     parser.addoption("--no-servers", action="store_true", help="Skip what starts a process.")
+
+
+def pytest_configure():
+    gc.set_threshold(50_000, 20, 20)
+
+
+def pytest_collection_finish():
+    """All that is loaded by now stays, and every full collection would look through it."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,13 +1,12 @@
 """`sentinel alerts check`."""
 
 import json
-import subprocess
-import sys
 
 import pytest
 from typer.testing import CliRunner
 
 from sentinel_cli.main import build
+from tests.support.incidents import sentinel
 
 from .senders import PAYLOADS, alert, alertmanager, cloudevent, encoded
 
@@ -52,9 +51,8 @@ def test_a_bad_alert_is_named_and_its_neighbour_is_shown():
 
 def test_a_file_that_is_no_payload_gets_one_line(tmp_path):
     (tmp_path / "rules.yaml").write_text("groups: []")
-    command = [sys.executable, "-m", "sentinel_cli", "alerts", "check", "rules.yaml", "--json"]
 
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    done = sentinel("alerts", "check", "rules.yaml", "--json", cwd=tmp_path)
 
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
     assert "body is not JSON" in done.stderr

@@ -11,6 +11,8 @@ from collections import Counter
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from tests.support.incidents import sentinel
+
 HERE = Path(__file__).parent
 SETS = ["everyday", "public", *sorted(path.name for path in HERE.glob("batch_*"))]
 LONGEST_SUMMARY = 400
@@ -70,8 +72,7 @@ def investigated(cases):
         copies = [Path(folder, str(number)) for number in range(len(cases))]
         for case, copy in zip(cases, copies, strict=True):
             shutil.copytree(case, copy, ignore=shutil.ignore_patterns("expect.json"))
-        command = [sys.executable, "-m", "sentinel_cli", "investigate", "--json", *copies]
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+        done = sentinel("investigate", "--json", *copies)
     lines = {line["recording"]: line for line in map(json.loads, done.stdout.splitlines())}
     assert len(lines) == len(cases), done.stderr
     answers = (lines[copy.name] for copy in copies)

@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-import sys
 from base64 import b64encode
 
 import pytest
@@ -15,6 +14,7 @@ from sentinel_contracts.tools import infra
 from sentinel_replay.world import World
 from sentinel_runtime import clock
 from tests.kubernetes import custom
+from tests.support import incidents
 from tests.support.kubernetes import deployment
 from tests.support.servers import program, wait_until
 
@@ -81,11 +81,7 @@ def test_no_planted_secret_is_in_any_output_store_stream_or_history(
             return client.get(ChangeHistory, "changes")
 
         def sentinel(*arguments, status=0):
-            variables = {"SENTINEL_URL": suite.url, "SENTINEL_TOKEN": client.token}
-            command = [sys.executable, "-P", "-m", "sentinel_cli", *arguments]
-            done = subprocess.run(
-                command, cwd=kept, env=os.environ | variables, capture_output=True, text=True
-            )
+            done = incidents.sentinel(*arguments, client=client, cwd=kept)
             assert done.returncode == status, done.stderr
             (kept / f"{arguments[0]}.out").write_text(done.stdout + done.stderr)
             return done.stdout

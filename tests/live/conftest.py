@@ -1,8 +1,6 @@
-import os
-import subprocess
-import sys
-
 import pytest
+
+from tests.support import incidents
 
 
 @pytest.fixture
@@ -10,14 +8,7 @@ def sentinel(tmp_path):
     """Runs the command in an empty folder. Keywords are environment variables."""
 
     def run(*arguments, status=0, **variables):
-        done = subprocess.run(
-            [sys.executable, "-P", "-m", "sentinel_cli", *map(str, arguments)],
-            cwd=tmp_path,
-            env=os.environ | variables,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-        )
+        done = incidents.sentinel(*arguments, env=variables, cwd=tmp_path)
         assert done.returncode == status, done.stdout + done.stderr
         assert "Traceback" not in done.stdout + done.stderr
         return done

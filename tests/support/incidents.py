@@ -2,12 +2,11 @@
 
 import os
 import secrets
-import subprocess
-import sys
 from dataclasses import dataclass
 
 from sentinel_cli.client import Client, patiently
 from sentinel_cli.local.suite import Suite
+from tests.support.warm import PARENTS
 
 
 @dataclass
@@ -57,14 +56,8 @@ def signed_in(client):
     return {"SENTINEL_URL": client.url.removesuffix("/api/v1"), "SENTINEL_TOKEN": client.token}
 
 
-def sentinel(*arguments, client=None, env=None, **options):
+def sentinel(*arguments, client=None, env=None, cwd=None, check=False):
     """Runs the command with no terminal."""
-    return subprocess.run(
-        [sys.executable, "-m", "sentinel_cli", *map(str, arguments)],
-        env={**os.environ, **signed_in(client), **(env or {})},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        timeout=280,
-        **options,
-    )
+    done = PARENTS.run(*arguments, env={**os.environ, **signed_in(client), **(env or {})}, cwd=cwd)
+    assert not (check and done.returncode), done.stderr
+    return done

@@ -17,6 +17,9 @@ _JANITOR = "trap '' HUP INT TERM; read _; kill -KILL 0"
 _GRACE_SECONDS = 20
 _LOG_BYTES = 32 * 2**20
 
+popen = subprocess.Popen
+"""What starts a child. The tests put a quicker way in its place."""
+
 
 def free_port() -> int:
     """Below the ephemeral range, so that no outgoing connection takes it during a restart."""
@@ -78,7 +81,7 @@ class Children:
         self.by_name[child.name] = child
         with child.log.open("ab") as log:
             child.started_at = time.monotonic()
-            child.process = subprocess.Popen(
+            child.process = popen(
                 child.command,
                 env=child.variables,
                 stdin=subprocess.DEVNULL,
