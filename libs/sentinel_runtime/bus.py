@@ -24,6 +24,7 @@ from .tls import trusting
 ACK_WAIT_SECONDS = 5.0
 MAX_MESSAGE_BYTES = 2**20 - 4096
 _GRACE_SECONDS = 14
+_PING_SECONDS = 5
 _MOST_OVERHEARD = 50_000
 _NO_SUCH_STREAM = 10059
 
@@ -55,6 +56,8 @@ class Bus:
             inbox_prefix=self._inbox,
             max_reconnect_attempts=-1,
             reconnect_time_wait=1,
+            # A server that has gone without a word is given up after two unanswered pings.
+            ping_interval=_PING_SECONDS,
             error_cb=self._log_error,
             logger=None,
             graceful_timeout=_GRACE_SECONDS,

@@ -97,3 +97,24 @@ async def test_a_restart_is_no_restore(one_rig, meanwhile):
 
     await one_rig.answer(request)
     assert (await one_rig.settle()).status == "resolved"
+
+
+async def test_rule_02_a_restore_is_noticed_after_the_clock_was_put_back(one_rig):
+    rig = one_rig
+    earlier = rig.backup()
+    rig.wait(3600)
+    await rig.controller.witness.look()
+    earlier()
+    rig.wait(1)
+    await rig.controller.witness.look()
+    rig.wait(-3601)
+    rig.configure()
+    await rig.answer(await rig.begin())
+    restore = rig.backup()
+    rig.wait(1)
+    await rig.ask(api.Cancel(reason="The rollback would lose data."))
+    restore()
+
+    with pytest.raises(TransientError, match="may have been restored"):
+        await rig.execute()
+    assert rig.writes() == []

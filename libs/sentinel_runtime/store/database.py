@@ -3,6 +3,7 @@
 import asyncio
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -11,12 +12,20 @@ from typing import Any, TypeVar
 from sqlalchemy import Connection, Insert, Table, create_engine, event, exc, make_url, select
 from sqlalchemy.dialects import postgresql, sqlite
 
+from .. import clock
 from ..crash_points import Point, reach
 from ..errors import TransientError, UserError
 from ..settings import StoreSettings
 
 _ATTEMPTS = 8
 _LOST_A_RACE = ("40001", "40P01")
+# After a failover the old server may never speak again, and the kernel would wait for hours.
+_GIVE_UP = {
+    "keepalives_idle": 5,
+    "keepalives_interval": 5,
+    "keepalives_count": 2,
+    "tcp_user_timeout": 15_000,
+}
 
 T = TypeVar("T")
 
@@ -40,7 +49,9 @@ class Store:
             # A paused process must not hold an Investigation's lock for ever.
             idle = "-c idle_in_transaction_session_timeout=15s"
             options = {"connect_timeout": 5, "options": idle}
+            options |= {name: value for name, value in _GIVE_UP.items() if name not in url.query}
         self.engine = create_engine(url, connect_args=options, hide_parameters=True, pool_size=8)
+        self._asked_the_time = 0.0
         # Threads queue here, since SQLite's own wait for its one writer sleeps and polls.
         self._writer: AbstractContextManager[object] = nullcontext()
         if self.is_sqlite:
@@ -91,6 +102,7 @@ class Store:
     def _connection(self) -> Iterator[Connection]:
         try:
             with self.engine.connect() as connection:
+                self._keep_time(connection)
                 yield connection
         except exc.TimeoutError as error:
             raise TransientError("the store is busy") from error
@@ -99,6 +111,15 @@ class Store:
             if down and not _lost_a_race(error):
                 raise TransientError(f"the store does not answer: {error.orig}") from error
             raise
+
+    def _keep_time(self, connection: Connection) -> None:
+        # By the machine's time of day: the monotonic clock stands still while it is suspended.
+        if not self.is_sqlite and abs(time.time() - self._asked_the_time) > 1:
+            clock.follow(
+                lambda: connection.exec_driver_sql("SELECT clock_timestamp()").scalar_one()
+            )
+            connection.rollback()
+            self._asked_the_time = time.time()
 
 
 def insert_new(connection: Connection, table: Table) -> Insert:

@@ -114,7 +114,8 @@ class Witness(Periodic):
                     self._fence(connection, note_break(connection, proven=bool(lost)))
                 for mark in lost:
                     _write(connection, mark.writer, mark.at)
-            at = max(clock.now(), self._mine.at + _TICK) if self._mine else clock.now()
+            # A mark from before the last restore is taken as accounted for, so none may seem so.
+            at = _after(_read(connection, []).get(_RESTORED), self._mine and self._mine.at)
             _write(connection, self._writer, at)
             return Mark(writer=self._writer, at=at)
 
@@ -135,12 +136,20 @@ def note_break(connection: Connection, *, proven: bool) -> Break:
     """Begins a new era. After a proven restore, every mark made before now is accounted for."""
     now = clock.now()
     since = connection.scalar(select(func.max(marks.c.at)).where(marks.c.writer != _UNWITNESSED))
-    _write(connection, _RESTORED if proven else _UNWITNESSED, now)
+    if proven:
+        _write(connection, _RESTORED, _after(since))
+    else:
+        _write(connection, _UNWITNESSED, now)
     return Break(proven=proven, since=since, until=now)
 
 
 def era(connection: Connection) -> str:
     return _era(_read(connection, []))
+
+
+def _after(*times: datetime | None) -> datetime:
+    """Now, unless the clock was put back."""
+    return max([clock.now(), *(time + _TICK for time in times if time)])
 
 
 def _era(stored: dict[str, datetime]) -> str:
