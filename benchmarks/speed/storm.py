@@ -13,12 +13,11 @@ import nats
 import psycopg
 
 from sentinel_contracts import subjects
-from sentinel_runtime.bus import stream_of
 
 from .bench import Figure, bench
 from .cluster import ClusterSuite
 
-STREAM = stream_of(subjects.ALERTS)
+STREAM = subjects.stream_of(subjects.ALERTS)
 SUBJECT = subjects.alerts("alertmanager")
 WINDOW = 250
 

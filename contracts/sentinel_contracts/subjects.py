@@ -38,3 +38,8 @@ READS = "sentinel.reads"
 
 def alerts(source: str) -> str:
     return ALERTS.replace("*", source)
+
+
+def stream_of(subject: str) -> str:
+    """Each kind of message has a stream of its own, so that a storm fills only one."""
+    return "SENTINEL_" + subject.split(".")[1].upper()

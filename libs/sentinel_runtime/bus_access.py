@@ -4,8 +4,7 @@ import json
 from collections.abc import Sequence
 
 from sentinel_contracts import subjects as s
-
-from .bus import stream_of
+from sentinel_contracts.subjects import stream_of
 
 ALERT_PUBLISHER = "alerts"
 OPERATOR = "operator"

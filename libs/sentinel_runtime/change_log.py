@@ -11,7 +11,7 @@ from base64 import b64decode
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from datetime import datetime, timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
@@ -20,11 +20,13 @@ from sentinel_contracts.base import Model, Time
 from sentinel_contracts.changes import ObjectChange
 
 from . import clock
-from .bus import Bus, stream_of
 from .errors import TransientError
 from .settings import Settings
 
-STREAM = stream_of(subjects.CHANGES)
+if TYPE_CHECKING:
+    from .bus import Bus
+
+STREAM = subjects.stream_of(subjects.CHANGES)
 KEPT_OF_ONE_OBJECT = 50
 HEARTBEAT = timedelta(seconds=10)
 _NO_STREAM, _NO_MESSAGE = 10059, 10037
@@ -62,7 +64,7 @@ def _subject_of(change: str) -> str:
 class ChangeLog:
     """Every method that uses the bus raises `TransientError` when it cannot."""
 
-    def __init__(self, bus: Bus, settings: Settings) -> None:
+    def __init__(self, bus: "Bus", settings: Settings) -> None:
         self._bus = bus
         self._settings = settings
         self.period = timedelta(hours=settings.change_history_hours)

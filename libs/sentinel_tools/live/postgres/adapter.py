@@ -8,17 +8,13 @@ from typing import Any
 
 import psycopg
 from psycopg import errors
-from pydantic import Field
 
-from sentinel_contracts.base import Strict
 from sentinel_contracts.tools import observe
-from sentinel_runtime.secret import Secret
-from sentinel_runtime.sources import Service, Sources
 
-from ..backend import Failure, ToolError
-from .adapter import Check, NotHereError, Offer, offer
-from .answers import beyond, coverage
-from .integration import Integration
+from ...backend import Failure, ToolError
+from ..adapter import Check, NotHereError, Offer, offer
+from ..answers import beyond, coverage
+from .settings import Postgres
 
 _Connection = psycopg.AsyncConnection[tuple[Any, ...]]
 
@@ -59,14 +55,6 @@ _SIZES = """
 """
 # Normalising turns `interval '1 day'` into `interval $1`, which is not SQL.
 _TYPED_CONSTANT = re.compile(r"(?i)\b(interval|date|time|timestamp|timestamptz) (\$\d+)")
-
-
-class Postgres(Strict):
-    """One database, read through a role that needs `pg_read_all_stats` and `SELECT`."""
-
-    dsn: Secret = Field(description="A connection string, such as postgresql://USER@HOST/NAME.")
-    services: list[Service] = Field(min_length=1, description="The services that use it.")
-    role: str | None = Field(None, description="Read only the statements of this database role.")
 
 
 class PostgresAdapter:
@@ -231,20 +219,3 @@ def _tool_error(error: psycopg.Error) -> ToolError:
         return ToolError(Failure.TIMEOUT, reason)
     broken = isinstance(error, psycopg.OperationalError)
     return ToolError(Failure.BROKEN if broken else Failure.INVALID, reason)
-
-
-def _distinct(databases: list[Postgres], _: Sources) -> None:
-    services = [service for database in databases for service in database.services]
-    if twice := sorted({service for service in services if services.count(service) > 1}):
-        raise ValueError(f"postgres names {', '.join(twice)} more than once")
-
-
-INTEGRATIONS = [
-    Integration(
-        "postgres",
-        list[Postgres],
-        lambda settings, _: [PostgresAdapter(settings)],
-        {"postgres": [observe.GET_SLOW_QUERIES, observe.GET_QUERY_PLAN]},
-        verify=_distinct,
-    )
-]

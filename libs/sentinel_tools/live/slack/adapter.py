@@ -9,21 +9,19 @@ from typing import Any
 
 import aiohttp
 import httpx
-from pydantic import Field
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 
 from sentinel_contracts.tools import comms
 from sentinel_runtime import slack_client
-from sentinel_runtime.endpoint import Address
 
-from ..backend import Failure, ToolError
-from .adapter import Check, Offer, offer
-from .answers import coverage
-from .http import Reply, credentials_of, tls_of
-from .integration import Integration, Site
-from .paired import Api
-from .quoting import segment
+from ...backend import Failure, ToolError
+from ..adapter import Check, Offer, offer
+from ..answers import coverage
+from ..http import Reply, credentials_of, tls_of
+from ..integration import Site
+from ..quoting import segment
+from .settings import SlackSettings
 
 Block = dict[str, Any]
 
@@ -43,11 +41,6 @@ _FAILURES = {
     }.items()
     for error in errors.split()
 }
-
-
-class SlackSettings(Api):
-    url: Address = "https://slack.com/api"
-    channel: str = Field(description="The incident channel's id, such as C0123456789.")
 
 
 class Slack:
@@ -268,13 +261,3 @@ def _buttons(notice: comms.ApprovalNotice) -> Block:
             for action, style in (("approve", "primary"), ("reject", "danger"))
         ],
     }
-
-
-INTEGRATIONS = [
-    Integration(
-        "slack",
-        SlackSettings,
-        lambda settings, site: [Slack(settings, site)],
-        {"slack": [comms.READ_CHANNEL, comms.POST_INTERNAL_UPDATE, comms.REQUEST_APPROVAL]},
-    )
-]
