@@ -6,7 +6,7 @@ READY := $(VENV)/.installed
 # Many container images set it, and each of the tests' processes would then compile the source anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: model-smoke demo demo-live test check lint generate lock guards model-check cases chaos gauntlet bench
+.PHONY: model-smoke demo demo-live test check every-test quick-tests lint generate lock guards model-check cases chaos gauntlet bench
 
 demo: $(READY)
 	@$(BIN)/sentinel demo $(ARGS)
@@ -14,21 +14,22 @@ demo: $(READY)
 demo-live: $(READY)
 	@$(BIN)/python -m examples.live_shop.demo
 
-# Left out to keep the run within 20 minutes on two cores. `make test SLOWEST=` runs them too.
-SLOWEST ?= $(patsubst %,--deselect 'tests/%', \
-	e2e/test_crashes.py::test_every_service_is_killed_mid_run[sqlite] \
-	e2e/test_secrets.py::test_planted_secrets_are_kept_nowhere[sqlite] \
-	operate/test_restore.py::test_after_an_unannounced_restore_no_approved_action_runs_twice[sqlite] \
-	e2e/test_up.py::test_a_watch_is_taken_through_command_from_the_terminal \
-	deploy/test_chart.py::test_the_pods_commands_reach_the_bus_and_the_store_over_tls \
-	live/test_shop.py::test_init_writes_what_it_finds_and_doctor_passes_it)
+# The workers take the tests in the order of tests/conftest.py, the long ones first.
+PYTEST := $(BIN)/pytest --dist loadgroup --no-loadscope-reorder
 
-test: lint
+test: $(READY)
+	@$(MAKE) --no-print-directory -j 2 lint every-test
+
+check: $(READY)
+	@$(MAKE) --no-print-directory -j 2 lint quick-tests
+
+# Three workers for two cores, since many tests wait for a server or a timer.
+every-test: $(READY)
 	$(BIN)/python -m tests.room.browser
-	$(BIN)/pytest -n 2 --dist loadgroup $(SLOWEST) $(ARGS)
+	$(PYTEST) -n 3 $(ARGS)
 
-check: lint
-	$(BIN)/pytest -q -n 2 --dist loadgroup --no-servers $(ARGS)
+quick-tests: $(READY)
+	$(PYTEST) -n 2 -q --no-servers $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-"""Fixtures that several folders share. Each server starts on first use, once a worker."""
+"""Fixtures that several folders share. Each server starts on first use."""
 
 import gc
 import os
@@ -13,6 +13,9 @@ from tests.support.rig import Rig
 from tests.support.warm import PARENTS
 
 STORES = ["sqlite", "postgresql"]
+# Folders with long tests. One that began last would leave the other workers idle.
+_LONGEST_FIRST = ["room", "kubernetes", "gauntlet", "live", "chaos", "e2e", "deploy", "operate"]
+_LONGEST_FIRST += ["sources", "slack", "model", "lifecycle", "teaching", "cases", "core"]
 # Playwright starts its process inside an event loop, which a skip from there would leave running.
 _STARTERS = (
     "subprocess.Popen._execute_child",
@@ -53,6 +56,8 @@ def _no_servers(request):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """A file stays on one worker, so that its servers start once."""
+    order = {folder: place for place, folder in enumerate(_LONGEST_FIRST)}
+    items.sort(key=lambda item: order.get(item.path.parent.name, len(order)))
     for item in items:
         if item.get_closest_marker("xdist_group") is None:
             item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}.{item.path.stem}"))
@@ -76,8 +81,9 @@ def store_url(request, tmp_path):
     return _store_url(request.param, request, tmp_path)
 
 
-@pytest.fixture(scope="session")
-def _suites(request, tmp_path_factory, postgres_server):
+@pytest.fixture(scope="module")
+def _suites(request, tmp_path_factory):
+    """They end with the file: idle services poll, which costs more than to start them again."""
     started = {}
     with ExitStack() as stack:
 

@@ -8,6 +8,7 @@ from sqlalchemy import delete, insert, select, text
 from sentinel_audit import sink
 from sentinel_audit.chain import Keys
 from sentinel_cli.client import patiently
+from sentinel_cli.local.suite import scratch_suite
 from sentinel_contracts.audit import AuditBatch, AuditEvent
 from sentinel_runtime import clock
 from sentinel_runtime.settings import StoreSettings
@@ -26,11 +27,16 @@ class History:
     waiting: str
     key: str
     rows: dict
+    logs: dict
 
 
 @pytest.fixture(scope="package")
-def history(_suites):
-    suite = _suites("sqlite")
+def history():
+    with scratch_suite() as suite:
+        return _played(suite)
+
+
+def _played(suite):
     ended, waiting = begin(suite, "cached-errors"), begin(suite, "cached-errors")
     ended.approve()
     ended.client.wait(ended.id, lambda found: not found.active)
@@ -48,7 +54,9 @@ def history(_suites):
         return not (unsent or ended.id in unchained or waiting.id in unchained) and rows
 
     rows = patiently(lambda: suite.store.transact_now(snapshot), "the chains to be whole")
-    return History(ended.id, waiting.id, suite.home.audit_keys(suite.settings)[0].read(), rows)
+    key = suite.home.audit_keys(suite.settings)[0].read()
+    logs = {name: child.log.read_text() for name, child in suite.children.by_name.items()}
+    return History(ended.id, waiting.id, key, rows, logs)
 
 
 class Copy:
