@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 from .bench import Figure
@@ -12,17 +13,20 @@ from .bench import Figure
 ROOT = Path(__file__).resolve().parents[2]
 
 
-def figures_at(commit, names):
+@contextmanager
+def source_at(commit):
+    """The options with which a subprocess runs on that commit's source."""
     with tempfile.TemporaryDirectory() as folder:
         tree = subprocess.run(["git", "archive", commit], cwd=ROOT, check=True, capture_output=True)
         subprocess.run(["tar", "-x", "-C", folder], input=tree.stdout, check=True)
         packages = {str(path.parents[1]) for path in Path(folder).glob("**/sentinel_*/__init__.py")}
-        done = subprocess.run(
-            [sys.executable, "-m", "benchmarks.speed", *names],
-            cwd=folder,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sorted(packages))},
-            stdout=subprocess.PIPE,
-        )
+        yield {"cwd": folder, "env": os.environ | {"PYTHONPATH": os.pathsep.join(sorted(packages))}}
+
+
+def figures_at(commit, names):
+    with source_at(commit) as there:
+        command = [sys.executable, "-m", "benchmarks.speed", *names]
+        done = subprocess.run(command, stdout=subprocess.PIPE, **there)
     return {figure["measure"]: figure["value"] for figure in json.loads(done.stdout)}
 
 
