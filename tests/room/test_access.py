@@ -1,6 +1,7 @@
 """Sessions, the origin checks and the content policy, over plain HTTP."""
 
 import json
+import re
 from datetime import timedelta
 
 import httpx
@@ -111,13 +112,23 @@ def test_signing_out_ends_the_session_and_its_socket_and_not_the_token(room, htt
     assert client.get(Principal, "me").name == "sam"
 
 
-@pytest.mark.parametrize("path", ["/", "/room/static/js/main.js", "/api/v1/me", "/nowhere"])
+@pytest.mark.parametrize("path", ["/", "/room/static/any/js/main.js", "/api/v1/me", "/nowhere"])
 def test_every_answer_carries_the_content_policy(http, path):
     headers = http.get(path).headers
     policy = headers["content-security-policy"]
     assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy
     assert "unsafe" not in policy
     assert headers["x-content-type-options"] == "nosniff"
+
+
+def test_a_browser_keeps_only_the_files_of_the_page_that_this_controller_serves(http):
+    page = http.get("/")
+    main = re.search(r'src="(/room/static/\w+/js/main.js)"', page.text)[1]
+
+    assert page.headers["cache-control"] == "no-store"
+    assert "immutable" in http.get(main).headers["cache-control"]
+    assert http.get("/room/static/other/js/main.js").headers["cache-control"] == "no-store"
+    assert http.get(main.replace("js/main.js", "absent.js")).status_code == 404
 
 
 def test_a_viewer_starts_no_scenario(room, http):

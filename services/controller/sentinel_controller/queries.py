@@ -97,8 +97,11 @@ def pending_requests(connection: Connection) -> list[ApprovalRequest]:
 
 
 def pending(paging: Paging, connection: Connection) -> Page[ApprovalRequest]:
-    found = pending_requests(connection)
-    return _slice(sorted(found, key=lambda request: request.expires_at), paging)
+    return soonest(pending_requests(connection), paging)
+
+
+def soonest(requests: Sequence[ApprovalRequest], paging: Paging) -> Page[ApprovalRequest]:
+    return _slice(sorted(requests, key=lambda request: request.expires_at), paging)
 
 
 def open_items(wanted: ItemFilter, connection: Connection) -> Page[ListedItem]:
@@ -164,7 +167,9 @@ def _where(connection: Connection, condition: ColumnElement[bool]) -> list[_Erra
 def _page(connection: Connection, query: Select[Any], model: type[M], paging: Paging) -> Page[M]:
     bodies = connection.scalars(query.limit(paging.limit).offset(paging.offset)).all()
     items = [model.model_validate_json(body) for body in bodies]
-    return Page(items=items, total=_count(connection, query))
+    last = len(items) < paging.limit and (items or not paging.offset)
+    total = paging.offset + len(items) if last else _count(connection, query)
+    return Page(items=items, total=total)
 
 
 def _count(connection: Connection, query: Select[Any]) -> int:

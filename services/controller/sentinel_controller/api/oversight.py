@@ -24,7 +24,7 @@ agents = APIRouter(tags=["oversight"], route_class=ViewerRoute)
 @agents.get("/api/agents/status")
 async def get_agent_status(control: Control) -> list[AgentStatus]:
     """What each stage is working on, across concurrent Investigations."""
-    return await control.store.read(statuses)
+    return await control.store.read(lambda c: statuses(c, queries.pending_requests(c)))
 
 
 @router.get("/me")

@@ -3,23 +3,21 @@
 from sqlalchemy import ColumnElement, Connection, false, func, select
 
 from sentinel_contracts.investigation import Activity, Status
+from sentinel_contracts.remediation import ApprovalRequest
 from sentinel_contracts.room import Agent, AgentStatus
 from sentinel_runtime.store.tables import investigations as rows
 from sentinel_runtime.store.tables import messages
-
-from .. import queries
 
 _LISTED = 50
 
 Condition = ColumnElement[bool]
 
 
-def _stages(connection: Connection) -> dict[Agent, tuple[Condition, Condition]]:
+def _stages(asked: list[ApprovalRequest]) -> dict[Agent, tuple[Condition, Condition]]:
     """By stage: the Investigations that it works on, and those on which it waits for a person."""
     unsent = rows.c.id.in_(
         select(messages.c.investigation_id).where(messages.c.wake_at.is_not(None))
     )
-    asked = queries.pending_requests(connection)
     unapproved = rows.c.id.in_({r.investigation_id for r in asked if not r.action.component})
     return {
         Agent.SENTINEL: (rows.c.activity.in_([Activity.QUEUED, Activity.WATCHING]), false()),
@@ -33,9 +31,9 @@ def _stages(connection: Connection) -> dict[Agent, tuple[Condition, Condition]]:
     }
 
 
-def statuses(connection: Connection) -> list[AgentStatus]:
+def statuses(connection: Connection, asked: list[ApprovalRequest]) -> list[AgentStatus]:
     found = []
-    for agent, (works, waits) in _stages(connection).items():
+    for agent, (works, waits) in _stages(asked).items():
         running, busy = _matching(connection, works)
         blocked, waiting = _matching(connection, waits)
         status = AgentStatus(

@@ -1,18 +1,14 @@
 """The pages, their files, and the headers that confine them."""
 
-from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exception_handlers import http_exception_handler
-from fastapi.responses import FileResponse
-from fastapi.staticfiles import StaticFiles
+from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from . import view
+from . import files, overview, view
 
-_FILES = Path(__file__).parent / "static"
-_STATIC = "/room/static"
 _PAGES = (
     "/",
     "/history",
@@ -38,9 +34,10 @@ _HEADERS = [
 def serve(app: FastAPI) -> None:
     """A page holds no data, so it needs no session."""
     app.include_router(view.router, include_in_schema=False)
+    app.include_router(overview.router, include_in_schema=False)
     for path in _PAGES:
         app.add_api_route(path, _shell, include_in_schema=False)
-    app.mount(_STATIC, StaticFiles(directory=_FILES))
+    app.add_route(files.ROUTE, files.file, include_in_schema=False)
     app.add_middleware(_Confined)
     app.add_exception_handler(404, _not_found)
 
@@ -50,12 +47,12 @@ async def _not_found(request: Request, error: Any) -> Response:
     if "text/html" in request.headers.get("accept", "") and not request.url.path.startswith(
         "/api/"
     ):
-        return FileResponse(_FILES / "index.html", 404)
+        return files.shell(404)
     return await http_exception_handler(request, error)
 
 
-async def _shell() -> FileResponse:
-    return FileResponse(_FILES / "index.html")
+async def _shell() -> Response:
+    return files.shell()
 
 
 class _Confined:
@@ -65,9 +62,8 @@ class _Confined:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                # Files are checked at each load, so that an upgrade never meets an old script.
-                cache = b"no-cache" if scope["path"].startswith(_STATIC) else b"no-store"
-                message["headers"] = [*message["headers"], *_HEADERS, (b"cache-control", cache)]
+                message["headers"] = [*message["headers"], *_HEADERS]
+                MutableHeaders(scope=message).setdefault("cache-control", "no-store")
             await send(message)
 
         await self._app(scope, receive, with_headers)

@@ -3,7 +3,7 @@
 import { pathOf } from "./api.js";
 import { ask } from "./dialog.js";
 import { h } from "./dom.js";
-import { icon } from "./icons.js";
+import { icon, MARK } from "./icons.js";
 import { session, signOut } from "./session.js";
 import { second } from "./time.js";
 
@@ -18,7 +18,7 @@ export function frame({ connection, failing, readAt, offers }) {
   return [
     h("button.skip", { onclick: () => document.getElementById("page").focus() }, "Skip to the content"),
     h("div.bar",
-      h("a.brand", { href: "/", "aria-label": "SENTINEL" }, h("img", { src: "/room/static/mark.svg", alt: "" }), h("span", "SENTINEL")),
+      h("a.brand", { href: "/", "aria-label": "SENTINEL" }, h("img", { src: MARK, alt: "" }), h("span", "SENTINEL")),
       h("nav", { "aria-label": "Pages" }, Object.entries(PLACES).map(place)),
       h(`span.connection.${tone}`, { title: word }, icon(tone), h("span", word)),
       h("button.account", { onclick: account, "aria-label": `Signed in as ${session.caller.name}` }, icon("person"), h("span", session.caller.name)),

@@ -2,6 +2,8 @@
 
 import { svg } from "./dom.js";
 
+export const MARK = new URL("../mark.svg", import.meta.url).pathname;
+
 const CIRCLE = "M8 1.75a6.25 6.25 0 1 0 0 12.5a6.25 6.25 0 0 0 0-12.5";
 const PATHS = {
   bad: "M5.4 1.75h5.2l3.65 3.65v5.2l-3.65 3.65H5.4L1.75 10.6V5.4zM8 5v3.4M8 11h.01",

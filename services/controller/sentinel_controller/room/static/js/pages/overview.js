@@ -1,6 +1,6 @@
 // What needs a decision, what is open, and what each stage is doing.
 
-import { call, get, pathOf } from "../api.js";
+import { call, pathOf } from "../api.js";
 import { h } from "../dom.js";
 import { icon } from "../icons.js";
 import { card, chip, empty, heading, headline, meta, tally } from "../parts.js";
@@ -10,7 +10,6 @@ import { left } from "../time.js";
 import { count, label, nameOf } from "../words.js";
 import { demo, loadScenarios } from "./demo.js";
 
-const SHOWN = 25;
 const STAGES = {
   sentinel: ["Watches alerts", "watching"],
   detective: ["Finds the cause", "investigating"],
@@ -20,16 +19,8 @@ const STAGES = {
 };
 
 export async function load() {
-  const [urgent, queue, incidents, watches, ended, stages, scenarios] = await Promise.all([
-    get("investigations", { urgent: true, limit: SHOWN }),
-    get("approvals", { limit: 50 }),
-    get("investigations", { active: true, kind: "incident", limit: SHOWN }),
-    get("investigations", { active: true, kind: "watch", limit: SHOWN }),
-    get("investigations", { active: false, limit: 3 }),
-    call("GET", "/api/agents/status"),
-    session.demo && loadScenarios(),
-  ]);
-  return { urgent, queue, incidents, watches, ended, stages, scenarios };
+  const [overview, scenarios] = await Promise.all([call("GET", "/room/overview"), session.demo && loadScenarios()]);
+  return { ...overview, scenarios };
 }
 
 export const title = ({ urgent, queue }) => `${urgent.total ? "(!) " : queue.total ? `(${queue.total}) ` : ""}Overview`;

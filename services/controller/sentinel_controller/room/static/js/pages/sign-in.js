@@ -1,5 +1,6 @@
 import { h } from "../dom.js";
 import { line } from "../fields.js";
+import { MARK } from "../icons.js";
 import { asked, refresh } from "../navigation.js";
 import { notice } from "../parts.js";
 import { session, signIn } from "../session.js";
@@ -25,7 +26,7 @@ export function view() {
   const refused = problem || whyEnded() || REFUSALS.get(asked("refused"));
   const start = `/auth/oidc/start?${new URLSearchParams({ then: location.pathname })}`;
   return h("section.card.sign-in",
-    h("img", { src: "/room/static/mark.svg", alt: "" }),
+    h("img", { src: MARK, alt: "" }),
     h("h1", "Sign in to SENTINEL"),
     refused && h("div", { role: "alert" }, notice("bad", refused)),
     session.oidc && [h("a.button.primary", { href: start, "data-leaves": true }, "Continue with single sign-on"), h("p.or", "or")],
