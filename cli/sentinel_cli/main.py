@@ -9,6 +9,8 @@ from typing import Annotated
 
 import typer
 
+from .helping import plainly
+
 # By help panel: each command's name, and its function or its group.
 _COMMANDS = {
     "Start here": {
@@ -97,7 +99,7 @@ def build(named: str | None = None) -> typer.Typer:
             app.add_typer(found, name=name, rich_help_panel=panel, no_args_is_help=True)
         else:
             app.command(name, rich_help_panel=panel)(found)
-    return app
+    return plainly(app)
 
 
 def main() -> None:
@@ -111,7 +113,7 @@ def main() -> None:
 
 def kubectl_plugin() -> None:
     """`kubectl sentinel ...` is `sentinel diagnose ...`."""
-    if sys.argv[1:2] != ["diagnose"]:
+    if sys.argv[1:2] not in (["diagnose"], ["--version"]):
         sys.argv.insert(1, "diagnose")
     main()
 

@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from pydantic_core import to_jsonable_python
 from rich import box
@@ -13,15 +14,28 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from .helping import unpadded
+
 # Escape sequences in a log line could repaint the screen, and bidi marks could reorder an action.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _PIPE_WIDTH = 140
 
 
+class _Console(Console):
+    def print(self, *objects: Any, **options: Any) -> None:
+        if self.is_terminal:
+            super().print(*objects, **options)
+            return
+        with self.capture() as held:
+            super().print(*objects, **options)
+        self.file.write(unpadded(held.get()))
+        self.file.flush()
+
+
 def _console(*, stderr: bool) -> Console:
     piped = not (sys.stderr if stderr else sys.stdout).isatty()
     width = _PIPE_WIDTH if piped and "COLUMNS" not in os.environ else None
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
+    return _Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
 
 
 out, progress = _console(stderr=False), _console(stderr=True)

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from difflib import SequenceMatcher
+from textwrap import dedent
 from typing import Any, Literal
 
 from pydantic import Field
@@ -23,6 +24,18 @@ class Difference(Model):
     after: str | None = Field(None, description="Null if it was removed.")
 
     def __str__(self) -> str:
+        """On one line, for a sentence."""
+        return " ".join(map(str.strip, self._told().splitlines()))
+
+    def lines(self) -> list[str]:
+        """For a page of its own: several lines of text stay lines, marked as in a patch."""
+        sides = {"-": self.before, "+": self.after}
+        if self.before == self.after or not any("\n" in (side or "") for side in sides.values()):
+            return [str(self)]
+        marked = (f"{m} {line}" for m, side in sides.items() for line in (side or "").splitlines())
+        return [f"{self.path}:", *map(str.rstrip, marked)]
+
+    def _told(self) -> str:
         if self.before is None:
             return f"{self.path}: added {self.after}"
         if self.after is None:
@@ -88,13 +101,20 @@ def _without_name(item: Mapping[str, Any]) -> Mapping[str, Any]:
     return {key: value for key, value in item.items() if key != "name"} or item
 
 
+def blocks(removed: list[str], added: list[str]) -> tuple[str, str]:
+    """Each as one text, less the indentation that all their lines share."""
+    lines = dedent("\n".join([*removed, *added])).split("\n")
+    old, new = ("\n".join(part) for part in (lines[: len(removed)], lines[len(removed) :]))
+    return old.lstrip("\n").rstrip(), new.lstrip("\n").rstrip()
+
+
 def _lines(before: list[str], after: list[str], path: str) -> Iterator[Difference]:
     if max(len(before), len(after)) > _MOST_LINES_COMPARED:
         yield Difference(path=path, before=f"{len(before)} lines", after=f"{len(after)} lines")
         return
     for verb, a, b, c, d in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
         if verb != "equal":
-            old, new = (" ".join(map(str.strip, part)) for part in (before[a:b], after[c:d]))
+            old, new = blocks(before[a:b], after[c:d])
             yield Difference(
                 path=f"{path}:{c + 1}", before=_text(old or None), after=_text(new or None)
             )

@@ -33,6 +33,11 @@ def load(path: Path, model: type[M], build: Callable[[dict[str, Any]], M] | None
         raise UserError(explain(error, model, str(path), lines)) from None
 
 
+def keys(path: Path) -> set[str]:
+    """Those at the top, which tell what kind of file it is."""
+    return set(_parse(path)[0])
+
+
 def explain(error: ValidationError, model: type[BaseModel], source: str, lines: _Lines) -> str:
     problems = error.errors(include_input=False, include_url=False)
     # A misspelt key also makes the right one missing, and the misspelling is the cause.

@@ -120,3 +120,23 @@ def test_diagnose_takes_a_teams_rules_and_runbooks(tmp_path, monkeypatch):
     assert diagnosis()["cause"] == "ledger_locked"
     advice = diagnosis("--runbooks", "runbook.yaml")["advice"]
     assert advice.endswith("can be stopped. Stop the batch that holds the ledger of stock.")
+
+    alone = run("diagnose", "--from", "saved.json", "--rules", "rule.yaml")
+    assert re.search(r"rule.yaml:8.*there is no runbook unlock-ledger", alone.stderr)
+    both = run("diagnose", "--from=saved.json", "--rules=rule.yaml", "--runbooks=runbook.yaml")
+    assert both.stdout.count("A batch has overrun") == both.stdout.count("Stop the batch") == 1
+    assert "no runbook" not in both.stderr
+
+
+def test_runbook_check_takes_rules_and_runbooks_alike(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("rule.yaml").write_text(RULE)
+    Path("runbook.yaml").write_text(ADVICE_ONLY + "applies_to: {causes: [ledger_locked]}\n")
+
+    together, alone = run("runbook", "check", "."), run("runbook", "check", "rule.yaml")
+    Path("team.yaml").write_text("runbooks: [runbook.yaml]")
+    configured = run("runbook", "check", "rule.yaml", "--config", "team.yaml")
+
+    assert together.exit_code == 0 and "ok  unlock-ledger" in together.stdout
+    assert (configured.exit_code, configured.stdout) == (0, "ok  the rule ledger-locked\n")
+    assert alone.exit_code == 1 and "there is no runbook unlock-ledger" in alone.stderr

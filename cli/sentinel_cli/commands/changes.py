@@ -51,7 +51,7 @@ def _show(change: ObjectChange) -> None:
     tell(f"{change.at:%m-%d %H:%M:%S} UTC  {name} {change.verb}{by}", "bold")
     if change.verb == "edited":
         for difference in change.differences[:_DIFFERENCES_SHOWN]:
-            tell(f"    {' '.join(str(difference).splitlines())}")
+            tell("\n".join(f"    {line}" for line in difference.lines()))
         if (more := len(change.differences) - _DIFFERENCES_SHOWN) > 0:
             tell(f"    and {more} more; see --json", "dim")
 

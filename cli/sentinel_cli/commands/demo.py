@@ -141,7 +141,7 @@ def _outcome(found: Investigation) -> dict[str, object]:
     return {
         "status": found.status,
         "kind": found.kind,
-        "diagnosis": diagnosis_of(found.diagnosis, found.evidence),
+        "diagnosis": diagnosis_of(found.diagnosis, found.evidence, found.results),
         "proposal": proposal_of(proposed(found, Policy().minimum_confidence)),
         "steps_for_a_person": steps_for_a_person(found),
         "evidence_gaps": found.evidence_gaps,

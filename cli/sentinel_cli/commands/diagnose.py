@@ -125,10 +125,14 @@ def diagnose(
 
 
 def _known(rules: list[Path], runbooks: list[Path]) -> Rules:
-    """Rules given alone still label and advise, whatever runbooks they name."""
-    if not runbooks:
-        return Rules(Policy(), load_runbooks([]), labels=load_rules(files(rules)))
-    found, labels = load_with_rules(runbooks, rules)
+    """A rule whose runbook was not given still labels and advises, and the person is told."""
+    try:
+        found, labels = load_with_rules(runbooks, rules)
+    except UserError as missing:
+        labels = load_rules(files(rules))
+        found = load_runbooks(runbooks, labels)
+        advice = "Give that runbook with --runbooks. Without it, the rule only labels and advises."
+        progress.print(text(f"{missing}\n{advice}", "yellow"), soft_wrap=True)
     return Rules(Policy(), found, labels=labels)
 
 
@@ -159,7 +163,7 @@ def _show(
             finding.action, seen.objects, seen.namespace, context
         )
         if json:
-            found = diagnosis_of(finding.diagnosis, seen.evidence)
+            found = diagnosis_of(finding.diagnosis, seen.evidence, seen.results)
             line = {"diagnosis": found, "proposal": proposal_of(finding.action)}
             emit({**line, "command": typed, "suffering": finding.suffering})
         else:

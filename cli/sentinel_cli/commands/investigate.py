@@ -59,7 +59,7 @@ def _emit(name: str, outcome: Outcome, least: Confidence) -> None:
     emit(
         {
             "recording": name,
-            "diagnosis": diagnosis_of(found.diagnosis, found.evidence),
+            "diagnosis": diagnosis_of(found.diagnosis, found.evidence, found.results),
             "proposal": proposal_of(proposed(found, least)),
             "steps_for_a_person": steps_for_a_person(found),
             "candidates": found.candidates,

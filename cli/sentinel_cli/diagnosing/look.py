@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from sentinel_contracts.alerts import Alert
-from sentinel_contracts.evidence import Diagnosis, Evidence, EvidenceGap, Phase
+from sentinel_contracts.evidence import Diagnosis, Evidence, EvidenceGap, Phase, RecordedResult
 from sentinel_contracts.jobs import Findings, Report
 from sentinel_contracts.remediation import Action
 from sentinel_contracts.tools import infra
@@ -38,6 +38,7 @@ class Finding:
 class Look:
     findings: list[Finding]
     evidence: list[Evidence]
+    results: list[RecordedResult]
     gaps: list[EvidenceGap]
     objects: list[dict[str, Any]]
     namespace: str | None
@@ -109,7 +110,7 @@ async def look(
         wanted = sure and place < _MOST_PROPOSALS
         action, warnings = await _proposal(gateway, rules, diagnosis) if wanted else (None, [])
         if steps := moves.advice(rules, ENVIRONMENT, diagnosis):
-            advice = " ".join(filter(None, [diagnosis.advice, *steps]))
+            advice = " ".join(dict.fromkeys(filter(None, [diagnosis.advice, *steps])))
             diagnosis = diagnosis.model_copy(update={"advice": advice})
         return Finding(
             diagnosis, sorted(ranking.origins[diagnosis.component].victims), action, warnings
@@ -119,6 +120,7 @@ async def look(
     return Look(
         findings,
         list(ranking.evidence.values()),
+        gateway.results,
         gaps,
         reader.objects,
         summary.namespace,

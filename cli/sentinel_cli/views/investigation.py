@@ -12,6 +12,7 @@ from rich.text import Text
 
 from sentinel_contracts.alerts import notes_of
 from sentinel_contracts.base import name_of
+from sentinel_contracts.changes import Difference
 from sentinel_contracts.command import HandoffSnapshot
 from sentinel_contracts.evidence import Diagnosis, Evidence
 from sentinel_contracts.investigation import Activity, Investigation, InvestigationSummary
@@ -20,7 +21,7 @@ from sentinel_contracts.remediation import ApprovalRequest, RequestState
 from ..terminal import text
 
 _COLOURS = {"high": "green", "medium": "yellow", "low": "red"}
-_LISTED = 4
+_LISTED, _DIFFERENCES = 4, 6
 
 
 def overview(found: Iterable[InvestigationSummary], now: datetime) -> Iterator[RenderableType]:
@@ -68,12 +69,12 @@ def whole(found: Investigation, now: datetime) -> Group:
 
 def particulars(found: Diagnosis) -> list[tuple[str, Text]]:
     steps = [f"{name_of(hop.component)} {hop.link}".strip() for hop in reversed(found.path)]
+    beyond_the_correction = (found.advice or "").replace(found.correction or "", "").strip()
     return [
-        *_listed("Diff", map(str, found.diff), 6),
+        *_differences("Diff", found.diff[:_DIFFERENCES]),
+        *_rest(len(found.diff) - _DIFFERENCES),
         *_listed("Path", [" ".join(steps)] if len(steps) > 1 else []),
-        *_listed(
-            "Advice", [found.advice] if found.advice and found.advice != found.correction else []
-        ),
+        *_listed("Advice", [beyond_the_correction]),
         *_listed("Also wrong", found.also_wrong, 3),
     ]
 
@@ -140,8 +141,14 @@ def _steps(request: ApprovalRequest) -> Iterator[tuple[str, Text]]:
     for number, step in enumerate(request.steps, 1):
         if len(request.steps) > 1:
             yield f"Step {number}", text(step.summary, "bold")
-        for place, one in enumerate(step.diff):
-            yield ("Dry run" if step.dry_run else "Changes") * (not place), text(str(one))
+        yield from _differences("Dry run" if step.dry_run else "Changes", step.diff)
+
+
+def _differences(label: str, diff: Iterable[Difference]) -> Iterator[tuple[str, Text]]:
+    for place, one in enumerate(diff):
+        first, *marked = one.lines()
+        yield label * (not place), text(first)
+        yield from (("", text(line, "green" if line[0] == "+" else "red")) for line in marked)
 
 
 def approval(request: ApprovalRequest, now: datetime) -> Panel:
@@ -206,8 +213,12 @@ def _listed(label: str, lines: Iterable[str], most: int = _LISTED) -> Iterator[t
     every = [line for line in lines if line]
     for place, line in enumerate(every[:most]):
         yield "" if place else label, text(f"- {line}" if len(every) > 1 else line)
-    if len(every) > most:
-        yield "", text(f"and {len(every) - most} more", "dim")
+    yield from _rest(len(every) - most)
+
+
+def _rest(count: int) -> Iterator[tuple[str, Text]]:
+    if count > 0:
+        yield "", text(f"and {count} more", "dim")
 
 
 def _grid(rows: Iterable[tuple[str, Text]]) -> Table:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from sentinel_contracts.evidence import Confidence, Diagnosis, Evidence
+from sentinel_contracts.evidence import Confidence, Diagnosis, Evidence, RecordedResult
 from sentinel_contracts.investigation import Investigation
 from sentinel_contracts.remediation import Action
 
@@ -10,14 +10,18 @@ _TOLD = {"component", "cause", "confidence", "summary", "confidence_reasons", "c
 _TOLD |= {"advice", "path", "diff", "also_wrong"}
 
 
-def diagnosis_of(found: Diagnosis | None, evidence: Iterable[Evidence]) -> dict[str, object] | None:
+def diagnosis_of(
+    found: Diagnosis | None, evidence: Iterable[Evidence], results: Iterable[RecordedResult]
+) -> dict[str, object] | None:
     if found is None:
         return None
     known = {item.id: item for item in evidence}
     cited = [
         known[id].model_dump(include={"kind", "claim", "citations"}) for id in found.supporting
     ]
-    return {**found.model_dump(include=_TOLD), "evidence": cited}
+    ids = {citation for item in cited for citation in item["citations"]}
+    reads = {result.id: result.model_dump(exclude={"id"}) for result in results if result.id in ids}
+    return {**found.model_dump(include=_TOLD), "evidence": cited, "reads": reads}
 
 
 def proposal_of(action: Action | None) -> dict[str, object] | None:

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from sentinel_contracts.base import name_of
-from sentinel_contracts.changes import Difference
+from sentinel_contracts.changes import Difference, blocks
 from sentinel_contracts.evidence import EvidenceKind
 from sentinel_contracts.signs import Reader, Trait
 from sentinel_contracts.tools import repo
@@ -63,10 +63,10 @@ async def read(scene: Scene, component: str) -> None:
     )
 
 
-def _lines(file: repo.FileDiff) -> list[str]:
+def _lines(file: repo.FileDiff) -> tuple[str, str]:
     """What was removed, and what was added."""
     lines = (file.patch or "").splitlines()
-    return [" ".join(line[1:].strip() for line in lines if line.startswith(mark)) for mark in "-+"]
+    return blocks(*([line[1:] for line in lines if line.startswith(mark)] for mark in "-+"))
 
 
 def _edit(file: repo.FileDiff) -> Difference:

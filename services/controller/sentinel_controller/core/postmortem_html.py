@@ -27,7 +27,8 @@ h2 { margin-top: 1.6em; border-bottom: 1px solid #e0e3ea; font-size: 1.1rem; }
 h2, p:has(+ ul) { break-after: avoid; }
 ul { padding-left: 1.2em; }
 li { margin-block: 0.3em; }
-li, figure { break-inside: avoid; }
+pre { padding: 0.6em 0.8em; background: #f3f4f7; font-size: 0.85em; white-space: pre-wrap; }
+li, figure, pre { break-inside: avoid; }
 figure { margin: 1em 0; }
 figcaption { font-size: 0.875rem; font-weight: 600; }
 svg { width: 100%; overflow: visible; font-size: 12px; }

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from itertools import groupby
 
+from sentinel_contracts.changes import Difference
 from sentinel_contracts.evidence import Series
 from sentinel_contracts.postmortem import ActionItem, PostMortem
 from sentinel_contracts.records import Record, RecordKind
@@ -52,7 +53,7 @@ def markdown(document: PostMortem, plot: Callable[[Series], str] | None = None) 
         _section("Timeline (UTC)", *map(plot or _bars, document.plots), _bullets(story)),
         _section("Action items", _bullets(map(_item, document.action_items)) or "None."),
         _section("Facts", *facts),
-        _section("What changed", _bullets(_text(str(line)) for line in document.diff)),
+        _section("What changed", *map(_difference, document.diff)),
         _section("Inferences", _bullets(inferences)),
         _section("Detection gaps", _bullets(map(_text, document.detection_gaps))),
         _section("Addenda", unapproved, _bullets(_dated(map(_added, later)))) if later else "",
@@ -106,6 +107,12 @@ def _bars(series: Series) -> str:
     first, last = (f"{datetime.fromtimestamp(time, UTC):%H:%M}" for time in (start, end))
     scale = " to ".join(words.quantity(series.metric, value) for value in (low, high))
     return f"`{first} {bars} {last}` {_text(caption(series))}, {scale}"
+
+
+def _difference(one: Difference) -> str:
+    first, *marked = one.lines()
+    # Each line begins with its mark, so none can close the fence.
+    return "\n".join([_text(first), *(["", "```diff", *marked, "```"] if marked else [])])
 
 
 def _item(item: ActionItem) -> str:
