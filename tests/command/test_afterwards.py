@@ -1,6 +1,8 @@
+import os
 import re
 from datetime import date, timedelta
 from functools import partial
+from pathlib import Path
 
 import pytest
 from sqlalchemy import update
@@ -10,6 +12,8 @@ from sentinel_controller import queries
 from sentinel_controller.core import memory, postmortem, postmortem_html, postmortem_text
 from sentinel_controller.core.inputs import RefusedError
 from sentinel_runtime.store.tables import investigations
+
+EXAMPLE = Path(__file__).parents[2] / "docs" / "postmortem-example.md"
 
 
 async def resolve(rig):
@@ -170,6 +174,28 @@ async def test_mitigation_lists_only_what_ran(one_rig):
     (mitigation,) = (fact.statement for fact in document.facts if fact.topic == "mitigation")
     assert mitigation == "tomas made a fix by hand: Added the index by hand. Recovery followed."
     assert "Roll back" not in document.summary
+    assert document.overview.still_open.startswith("Make the fix by hand to payment-service perm")
+
+
+async def test_the_summary_of_a_failed_rollback_leads_with_what_is_still_wrong(one_rig):
+    await roll_back_in_vain(one_rig)
+    await one_rig.ask(api.Cancel(reason="Handed over"))
+    document = draft(one_rig)
+    assert document.overview.fix.endswith("to v2.3.1” did not help. It was then undone.")
+    assert re.match("payment-service had not recovered.*Find out why", document.overview.still_open)
+    assert document.story[-1].text == "The Investigation was cancelled by maya: Handed over."
+
+
+async def test_the_example_in_the_manual_is_what_is_drafted_but_for_times_and_samples(one_rig):
+    def wording(text):
+        return re.sub(r"\d+ [A-Z]\w+ \d{4}|\d[\d,.:-]*|[▁-█·]+", "", text)
+
+    one_rig.now = one_rig.now.replace(hour=12)
+    await resolve(one_rig)
+    drafted = postmortem_text.markdown(draft(one_rig))
+    if os.environ.get("WRITE_EXAMPLE"):
+        EXAMPLE.write_text(drafted, "utf-8")
+    assert wording(EXAMPLE.read_text("utf-8")) == wording(drafted), "WRITE_EXAMPLE=1 renews it"
 
 
 async def test_a_rollback_that_did_not_help_casts_doubt_and_is_remembered(one_rig):
@@ -212,4 +238,5 @@ async def test_the_html_export_is_one_file_in_which_text_stays_text(one_rig):
     page = postmortem_html.html(draft(one_rig))
     assert page.count("<svg") == len(draft(one_rig).plots) == 2
     assert "<p>---</p>\n<p>1. Plan</p>" in page
-    assert not re.search(r"<(script|img|link|a|code)\b", page)
+    assert not re.search(r"<(script|img|link|a)\b|(?<!<pre>)<code", page)
+    assert '<pre><code class="language-diff">+ recent = db.execute(\n+     &quot;SELECT' in page

@@ -107,7 +107,8 @@ def diagnosis(found: Investigation, *, ids: bool = False) -> Panel:
         "Still open", (named(h.summary, h.id) for h in others if not h.rejected_because)
     )
     lost = (
-        f"Not {h.cause} in {name_of(h.component)}. {h.rejected_because}" for h in found.ruled_out
+        f"Not {h.cause.replace('_', ' ')} in {name_of(h.component)}. {h.rejected_because}"
+        for h in found.ruled_out
     )
     rows += _listed("Ruled out", lost, 3)
     rows += _listed(

@@ -19,7 +19,8 @@ _Wanted = tuple[str, str | None, Priority, str]
 
 
 def proposed(state: State) -> list[ActionItem]:
-    wanted = [*_about_the_cause(state), *_about_the_response(state)]
+    every = [*_about_the_cause(state), *_about_the_response(state)]
+    wanted = sorted(every, key=lambda item: item[2] != "high")
     return [
         ActionItem(
             id=f"{state.id}-i{n}",
@@ -41,11 +42,6 @@ def without_the_diagnosis(state: State) -> list[ActionItem]:
 def _about_the_cause(state: State) -> Iterator[_Wanted]:
     found, subject = state.diagnosis, state.service or "the service"
     explained = "The Post-Mortem names a cause that explains it."
-    if found and found.correction:
-        done = f"The change is released, and {subject} stays healthy."
-        cure = story.cure(state)
-        unless = " (Unless the fix by hand did this.)" if cure and not cure.request else ""
-        yield found.correction + unless, state.service_owner, "high", done
     if found is None and state.rounds:
         what = words.sentence(f"Establish the cause of this: {state.title}")
         yield what, state.commander, "high", explained
@@ -53,12 +49,23 @@ def _about_the_cause(state: State) -> Iterator[_Wanted]:
         tried = [attempt.what for attempt in story.attempts(state) if attempt.in_vain]
         what = f"Find out why {subject} did not recover after “{tried[0]}”."
         yield what, state.service_owner, "high", explained
+    if found and found.correction:
+        # What was learned by acting outranks what the Diagnosis advised beforehand.
+        if story.doubt(state):
+            done = "The change is released, or the cause is found to lie elsewhere."
+            yield found.correction, state.service_owner, "medium", done
+        elif (cure := story.cure(state)) and not cure.request:
+            done = "The change is released, or the fix by hand is found to cover it."
+            yield found.correction, state.service_owner, "medium", done
+        else:
+            done = f"The change is released, and {subject} stays healthy."
+            yield found.correction, state.service_owner, "high", done
 
 
 def _about_the_response(state: State) -> Iterator[_Wanted]:
     owner, subject = state.service_owner, state.service or "the service"
     if (cure := story.cure(state)) and not cure.request:
-        what = f"Make the fix by hand to {subject} permanent" + (cure.what and f": {cure.what}")
+        what = f"Make the fix by hand to {subject} permanent" + (cure.what and f" (“{cure.what}”)")
         done = "It is in source control, and survives a release."
         yield words.sentence(what), owner if cure.by_a_program else cure.by, "high", done
     delay = (impact.first_alert(state) - impact.began(state)).total_seconds()

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from sentinel_contracts.digest import digest
-from sentinel_contracts.evidence import Confidence, EvidenceKind
+from sentinel_contracts.evidence import Confidence, Diagnosis, EvidenceKind
 from sentinel_contracts.postmortem import (
     ActionItem,
     Overview,
@@ -162,15 +162,28 @@ def _cause(state: State) -> str:
     if found is None:
         why = (state.finding or "").removeprefix("Insufficient Confidence.").strip()
         return f"Not established. {why}".strip()
-    # How it spread beyond the path to the alert is for the line on impact.
+    told = _account(state, found)
+    if doubt := story.doubt(state):
+        return f"Not confirmed. {doubt} The suspicion was this: {told}"
+    sure = found.confidence is Confidence.HIGH
+    return told if sure else f"{told} Confidence in this is {found.confidence}."
+
+
+def _account(state: State, found: Diagnosis) -> str:
+    """How it spread beyond the path to the alert is left to the lines on impact."""
     on_path = {found.component, *(hop.component for hop in found.path)}
     others = tuple(f"{words.named(c)} " for c in impact.affected(state) if c not in on_path)
     first, *rest = re.split(r"(?<=\.) ", words.timeless(found.summary))
     told = " ".join([first, *(one for one in rest if not one.startswith(others))])
-    if doubt := story.doubt(state):
-        return f"Not confirmed. {doubt} It rested on this Diagnosis: {told}"
-    sure = found.confidence is Confidence.HIGH
-    return told if sure else f"{told} Confidence in this is {found.confidence}."
+    for evidence in state.evidence:
+        if evidence.kind is EvidenceKind.LOG:
+            told = told.replace(words.sentence(evidence.claim), _quoted(evidence.claim))
+    return told
+
+
+def _quoted(claim: str) -> str:
+    """A program's own words are not to be read as ours."""
+    return words.sentence(re.sub(r"^(\S+) logs: (.+?)\.?$", r"\1 logged “\2”", claim))
 
 
 def _fix(state: State) -> str:
@@ -179,16 +192,29 @@ def _fix(state: State) -> str:
         vain = words.listed(f"“{one.what or 'a fix by hand'}”" for one in made if one.in_vain)
         return f"{cure.told} Before that, {vain} did not help." if vain else cure.told
     if impact.recovered(state):
-        earlier = (attempt.judged for attempt in made)
-        return " ".join(["It recovered, and no action on record explains why.", *earlier])
+        return " ".join(["It recovered, and no action on record explains why.", *_tried(made)])
     if not made:
         return "Nothing was changed through SENTINEL, and no fix by hand was reported."
-    return " ".join(["None is known to have worked.", *(attempt.judged for attempt in made)])
+    return " ".join(["None is known to have worked.", *_tried(made)])
+
+
+def _tried(made: Sequence[story.Attempt]) -> Iterator[str]:
+    for one in made:
+        if one.request and story.is_undo(one.request):
+            yield "It was then undone."
+        else:
+            yield f"“{one.what}” did not help." if one.request and one.in_vain else one.judged
 
 
 def _still_open(state: State, items: Sequence[ActionItem]) -> str:
     left = [item for item in items if item.state != "closed"]
-    told = [] if state.active or impact.recovered(state) else ["Recovery was not verified."]
+    told, last = [], state.verifications[-1] if state.verifications else None
+    if not impact.recovered(state):
+        if last and last.state is VerificationState.NOT_RECOVERED:
+            name = words.named(last.recovery.component)
+            told.append(f"{name} had not recovered when it was last measured.")
+        elif not state.active:
+            told.append("Recovery was not verified.")
     if paused := words.listed(str(pause.step.identity) for pause in state.pauses):
         told.append(f"The GitOps sync of {paused} is still paused.")
     if left:
@@ -204,8 +230,8 @@ def _facts(state: State) -> Iterator[PostMortemFact]:
         errors = [h.series for h in impact.harms(state) if h.series.metric == "error_ratio"]
         if errors and (failed := impact.failed_requests(state, errors[0])):
             statement = (
-                "Failed requests are the measured error ratio over the incident, times the mean "
-                f"measured rate of {words.quantity('', failed[1])} requests a second."
+                "The count of failed requests is an estimate: the measured share that failed, "
+                f"of an average {words.quantity('', failed[1])} requests a second."
             )
         yield PostMortemFact(topic="impact", statement=statement, sources=sources)
     for alert in state.alerts[:5]:
@@ -214,9 +240,7 @@ def _facts(state: State) -> Iterator[PostMortemFact]:
     found = state.diagnosis
     claims = {evidence.id: evidence.claim for evidence in state.evidence}
     for cited in [*found.supporting, *found.contradicting] if found else list(claims)[:8]:
-        yield PostMortemFact(
-            topic="evidence", statement=words.sentence(claims[cited]), sources=[cited]
-        )
+        yield PostMortemFact(topic="evidence", statement=_quoted(claims[cited]), sources=[cited])
     for attempt in story.attempts(state):
         yield PostMortemFact(topic="mitigation", statement=attempt.judged, sources=[attempt.source])
     for check in state.verifications:
@@ -245,9 +269,10 @@ def _inferences(state: State) -> Iterator[PostMortemInference]:
         if other.subsumed or victim or (found and other.id == found.hypothesis_id):
             continue
         lost = other.rejected_because if other in state.ruled_out else None
+        suspect = f"“{words.spaced(other.cause)}” in {words.named(other.component)}"
         yield PostMortemInference(
             topic="ruled_out" if lost else "contributing_factor",
-            statement=f"Not {words.spaced(other.cause)} in {words.named(other.component)}. {lost}"
+            statement=f"The cause was not {suspect}. {lost}"
             if lost
             else f"{words.timeless(other.summary)} This was not ruled out.",
             evidence=[*other.contradicting, *other.supporting],
@@ -264,15 +289,16 @@ def _from_the_diagnosis(state: State) -> Iterator[PostMortemInference]:
     ]
     if changes:
         first = min(changes, key=lambda evidence: evidence.start is None)
+        hedge = "may have " * (confidence is Confidence.LOW)
         yield PostMortemInference(
             topic="trigger",
-            statement=f"This change set it off: {first.claim}",
+            statement=f"This change {hedge}set it off: {first.claim}",
             evidence=[evidence.id for evidence in changes],
             confidence=confidence,
         )
     yield PostMortemInference(
         topic="root_cause",
-        statement=words.timeless(found.summary),
+        statement=_account(state, found),
         evidence=found.supporting,
         confidence=confidence,
     )

@@ -152,8 +152,9 @@ def _response(state: State) -> Iterator[Moment]:
         if check and check.state is VerificationState.NOT_RECOVERED and check.checked_at:
             floor = check.checked_at
     if state.closed_because and state.ended_at:
-        why = "merged into another Investigation" if state.merged_into else state.closed_because
-        text = words.sentence(f"Closed: {why}")
+        why = "merged into another" if state.merged_into else state.closed_because
+        how = why if why.startswith(("merged", "cancelled")) else f"closed: {why}"
+        text = words.sentence(f"The Investigation was {how}")
         yield Moment(at=max(state.ended_at, floor), kind="decision", text=text)
 
 

@@ -4,7 +4,7 @@ import { pathOf } from "./api.js";
 import { h } from "./dom.js";
 import { chip, meta } from "./parts.js";
 import { ago } from "./time.js";
-import { label } from "./words.js";
+import { causeOf, label } from "./words.js";
 
 const SEVERITY_TONES = { critical: "bad", error: "warn", warning: "warn" };
 export const ACTIVITIES = {
@@ -36,7 +36,7 @@ export const row = (found) =>
       h("div.body",
         h("p.strong.clamp", found.title),
         (found.urgent || !found.ended_at) && found.headline && h(found.urgent ? "p.alarm" : "p", found.headline),
-        found.diagnosis && !found.urgent && h("p.muted.clamp", found.diagnosis.summary),
+        found.diagnosis && !found.urgent && h("p.muted.clamp", causeOf(found)),
         meta(label(found.kind), found.service, found.environment, ago(found.opened_at)),
       ),
       h("div.trail", activity(found)),

@@ -42,6 +42,9 @@ const TERMINAL_WORDS = [
 
 export const plain = (text) => TERMINAL_WORDS.reduce((told, [pattern, words]) => told.replace(pattern, words), text);
 
+// “9 min ago” was true when the Diagnosis was made, and is not once the Investigation has ended.
+export const causeOf = ({ diagnosis, ended_at }) => (ended_at ? diagnosis.summary.replace(/ \d[\d.]* \w+ ago\b/g, "") : diagnosis.summary);
+
 export function metricName(metric) {
   if (metric.startsWith("latency_")) return `${metric.slice(8)} latency`;
   return capital(metric.replaceAll("_", " ").replace(":", " ")).replace(/^Cpu ratio/, "CPU use").replace(/^Cpu/, "CPU");

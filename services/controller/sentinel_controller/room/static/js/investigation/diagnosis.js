@@ -4,7 +4,7 @@ import { pathOf } from "../api.js";
 import { h } from "../dom.js";
 import { bullets, card, chip, more, notice, outside, terms } from "../parts.js";
 import { day, span } from "../time.js";
-import { count, label, plain } from "../words.js";
+import { causeOf, count, label, plain } from "../words.js";
 import { diff } from "./diff.js";
 import { evidenceOf } from "./state.js";
 
@@ -23,7 +23,7 @@ export function diagnosis(found) {
   const against = evidenceOf(found, diagnosis.contradicting).map((one) => one.claim);
   return card("Diagnosis", found.doubt ? chip("warn", "In doubt") : confidence(diagnosis.confidence),
     found.doubt && notice("warn", h("strong", "This may be wrong, or not the whole cause. "), found.doubt),
-    h("p.finding", diagnosis.summary),
+    h("p.finding", causeOf(found)),
     against.length > 0 && notice("warn", h("p.strong", "Evidence against it"), bullets(against)),
     // On a phone the request must stay in sight, so the grounds are folded.
     WIDE.matches ? grounds(found) : more(found.precedents.length ? "Seen before; the grounds, and what to do" : "The grounds, and what to do", grounds(found)),
