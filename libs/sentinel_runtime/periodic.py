@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 
 import structlog
 
@@ -15,6 +16,7 @@ class Periodic:
     def __init__(self, seconds: float, step: Callable[[], Awaitable[None]]) -> None:
         self._seconds = seconds
         self._step = step
+        self._name = (step.func if isinstance(step, partial) else step).__qualname__
         self._nudged = asyncio.Event()
 
     def nudge(self) -> None:
@@ -26,9 +28,9 @@ class Periodic:
             try:
                 await self._step()
             except TransientError as error:
-                _log.warning("waiting", step=self._step.__qualname__, error=str(error))
+                _log.warning("waiting", step=self._name, error=str(error))
             except Exception:
-                _log.exception("step failed", step=self._step.__qualname__)
+                _log.exception("step failed", step=self._name)
             with suppress(TimeoutError):
                 async with asyncio.timeout(self._seconds):
                     await self._nudged.wait()
