@@ -48,6 +48,8 @@ class Replay:
         backend, report = rig.toolbox.backend, rig.report
         monkeypatch.setattr(backend, "call", partial(self._target, backend.call))
         monkeypatch.setattr(rig, "report", partial(self._report, report))
+        # A write waits for as long as the trace says, however slowly the machine plays it.
+        monkeypatch.setattr(asyncio, "timeout", lambda _: asyncio.Timeout(None))
         monkeypatch.setattr(plans, "around", _two_steps)
         monkeypatch.setattr(operations, "_due", partial(self._due_once, operations._due))
 
