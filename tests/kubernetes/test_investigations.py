@@ -1,10 +1,12 @@
 """The running services on a real API server, from an alert to a rollback."""
 
+import re
 import signal
 import threading
 from contextlib import ExitStack
 
 import pytest
+from playwright.sync_api import expect
 
 from sentinel_cli.local.home import Home
 from sentinel_cli.local.suite import Suite
@@ -12,6 +14,8 @@ from sentinel_contracts.causes import Cause
 from sentinel_contracts.investigation import Status
 from sentinel_contracts.remediation import RemediationResult
 from sentinel_runtime import clock
+from tests.room import acts, browser
+from tests.support import gitops
 from tests.support.fake_http import Answer, serving
 from tests.support.kubernetes import deployment
 from tests.support.servers import wait_until
@@ -81,9 +85,16 @@ def shops(plane):
 
 
 @pytest.fixture(scope="module")
-def suite(shops, tmp_path_factory):
+def watched(plane, custom_kinds):
+    """A namespace that SENTINEL reaches with no relay, and so keeps a change history of."""
+    return plane.namespace()
+
+
+@pytest.fixture(scope="module")
+def suite(plane, shops, watched, tmp_path_factory):
+    direct = {"kubernetes": plane.config(watched), "writes": ["cart", "kustomization/*"]}
     overrides = {
-        "environments": {shop.name: shop.settings for shop in shops},
+        "environments": {shop.name: shop.settings for shop in shops} | {watched: direct},
         "default_environment": shops[0].name,
         "policy": {"default_commander": "zoe", "recovery_seconds": 1},
     }
@@ -247,3 +258,59 @@ def test_an_executor_killed_mid_action_is_reconciled(suite, client, shop, reques
     shop.on_patch = kill_before_it_hears
 
     assert rolled_back_once(client, shop, request_to_roll_back).attempt == 1
+
+
+def test_the_room_draws_a_path_a_plan_and_the_changes_and_resumes_a_sync(
+    plane, suite, client, watched
+):
+    git = gitops.GitOps(plane, watched)
+    sync = gitops.apply(plane, git.make("Kustomization", "shop", {"path": "./cart"}))
+    backend = {"service": {"name": "cart", "port": {"number": 80}}}
+    ingress = {"kind": "Ingress", "metadata": {"name": "front", "namespace": watched}}
+    ingress |= {"apiVersion": "networking.k8s.io/v1", "spec": {"defaultBackend": backend}}
+    plane.client.post(f"/apis/networking.k8s.io/v1/namespaces/{watched}/ingresses", json=ingress)
+    spec = {"selector": {"app": "cart"}, "ports": [{"port": 80}]}
+    plane.apply({"kind": "Service", "metadata": {"name": "cart"}, "spec": spec}, watched)
+
+    def release(version, **options):
+        manifest = deployment("cart", f"shop/cart:{version}", **options)
+        manifest["metadata"]["namespace"] = watched
+        git.commit(sync, manifest | {"apiVersion": "apps/v1"})
+
+    release("v1")
+    plane.rolled_out("cart", watched)
+    release("v2", **UNMET)
+    wait_until(lambda: "node affinity" in str(plane.list("Event", watched)), "a pod with no node")
+    labels = {"alertname": "Errors", "ingress": "front", "namespace": watched}
+    alert = {"labels": labels | {"severity": "critical"}, "startsAt": clock.now().isoformat()}
+    (name,) = client.alert({"alerts": [alert]}, watched).investigations
+
+    def approve():
+        acts.press(page, "Approve…")
+        acts.confirm(page, "Approve")
+
+    with browser.chromium() as chromium:
+        page = chromium.new_page(viewport={"width": 320, "height": 640})
+        page.set_default_timeout(60_000)
+        browser.sign_in(page, f"{suite.url}/changes?environment={watched}", client.token)
+        edit = page.get_by_role("listitem").filter(has_text="Deployment cart was edited")
+        expect(edit).to_contain_text(re.compile("kustomize-controller.*cart:v1.*cart:v2"))
+        acts.assert_usable(page)
+
+        page.goto(f"{suite.url}/investigations/{name}")
+        expect(page.locator(".hop")).to_contain_text(["cartOrigin", "frontAlerted"])
+        expect(page.locator(".request")).to_contain_text(re.compile("1. Pause.*2. Roll back"))
+        acts.assert_usable(page)
+        acts.assert_plain(page)
+        approve()
+        expect(acts.region(page, "GitOps sync")).to_contain_text("paused Kustomization shop")
+        assert gitops.read(plane, sync)["spec"]["suspend"]
+        expect(page.locator(".standing.urgent")).to_contain_text("paused")
+        acts.assert_usable(page)
+        acts.assert_plain(page)
+
+        acts.press(page, "Resume…")
+        acts.confirm(page, "Request approval", Reason="Git is mended")
+        approve()
+        expect(acts.region(page, "GitOps sync")).to_have_count(0)
+    assert not gitops.read(plane, sync)["spec"].get("suspend")

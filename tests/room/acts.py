@@ -7,6 +7,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 ROLLBACK = "Roll back payment-service from v2.3.2 to v2.3.1"
+JARGON = re.compile(r"\b(inv|ev|hy)-[0-9a-f]{8}|\b[A-Z]+_[A-Z_]+\b|error_ratio|\bbody\.\w+:")
 
 
 def region(page, name):
@@ -42,6 +43,12 @@ def assert_usable(page):
     results = Axe().run(page)
     assert results.violations_count == 0, results.generate_report()
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def assert_plain(page):
+    """A scenario's own source code, which a diff quotes, has the one constant."""
+    shown = {found[0] for found in JARGON.finditer(page.locator("body").inner_text())}
+    assert shown <= {"END_OF_TIME"}, shown
 
 
 def single_sign_on(page, provider, address, groups):

@@ -5,26 +5,30 @@ from datetime import timedelta
 
 import pytest
 from playwright.sync_api import expect
-from pydantic_core import to_jsonable_python
 from sqlalchemy import update
 
 from sentinel_cli.client import ApiError
-from sentinel_contracts.changes import ChangeHistory, Difference, ObjectChange
 from sentinel_contracts.command import Role
-from sentinel_contracts.entity import Identity
-from sentinel_contracts.evidence import Hop
-from sentinel_contracts.plan import PlannedStep
-from sentinel_contracts.remediation import Pause
 from sentinel_runtime import clock
 from sentinel_runtime.store import credentials, tables
 from tests.support.incidents import begin
 from tests.support.servers import wait_until
 
-from .acts import ROLLBACK, assert_usable, confirm, page_of, press, region, submit, tab
+from .acts import (
+    ROLLBACK,
+    assert_plain,
+    assert_usable,
+    confirm,
+    page_of,
+    press,
+    region,
+    submit,
+    tab,
+)
+from .browser import sign_in
 
 pytestmark = pytest.mark.xdist_group("room")
 
-JARGON = re.compile(r"\b(inv|ev|hy)-[0-9a-f]{8}|\b[A-Z]+_[A-Z_]+\b|error_ratio|\bbody\.\w+:")
 CUT_OFF = """() => [...document.querySelectorAll("body *:not(svg *, .unseen, .unseen *)")]
     .filter((one) => one.checkVisibility() && (one.getBoundingClientRect().right > innerWidth + 1
         || one.matches("dialog") && one.scrollWidth > one.clientWidth))
@@ -40,13 +44,6 @@ def resolved(room):
     incident.approve()
     incident.client.wait(incident.id, lambda found: not found.active)
     return incident
-
-
-def assert_plain(page):
-    """A scenario's own source code, which a diff quotes, has the one constant."""
-    assert {found[0] for found in JARGON.finditer(page.locator("body").inner_text())} <= {
-        "END_OF_TIME"
-    }
 
 
 def given_up(room, incident):
@@ -280,7 +277,7 @@ def test_a_post_mortem_is_edited_approved_published_later_followed_up_and_found(
         expect(page.locator(".precedent").first).to_contain_text(told)
 
 
-def test_a_person_proposes_an_action_and_merges_two_investigations(room, visit):
+def test_a_person_merges_and_splits_proposes_an_action_and_reports_a_fix(room, visit):
     incident = begin(room)
     labels = {"alertname": "Other", "service": "mail", "severity": "critical"}
     alert = {"alerts": [{"labels": labels, "startsAt": clock.now().isoformat()}]}
@@ -304,51 +301,49 @@ def test_a_person_proposes_an_action_and_merges_two_investigations(room, visit):
     expect(region(page, "Key events")).to_contain_text("Merged in")
     assert_plain(page)
 
+    tab(page, "Command")
+    press(page, "Split…")
+    dialog = submit(page, "Split")
+    expect(dialog).to_contain_text("Tick at least one.")
+    for name in ("mail", "payment-service"):
+        dialog.get_by_label(name).check()
+    expect(submit(page, "Split").get_by_role("alert")).to_contain_text("leaves some on each side")
+    assert_plain(page)
+    dialog.get_by_label("payment-service").uncheck()
+    confirm(page, "Split")
+    expect(page.locator("h1")).to_contain_text("Other")
+    page.get_by_role("link", name="another Investigation").click()
 
-def test_a_path_a_plan_a_pause_and_the_change_history_are_drawn(room, visit):
-    """No replayed world has these, so the contracts' own models are put into the answers."""
-    incident, edit = begin(room), [Difference(path="data.pool", before="50", after="5")]
-    request = incident.request()
-    hops = [Hop(component="configmap/db"), Hop(component="service/pay", link="refers to")]
-    plan = [PlannedStep(summary=s, component="configmap/db", diff=edit) for s in ("Pause", "Undo")]
-    sync = Identity(cluster="c", api_version="v1", kind="Application", name="shop")
-    step = request.action.model_copy(update={"identity": sync})
-    pause = Pause(step=step, since=clock.now(), reminded_at=clock.now())
-    what = {"id": "1", "api_version": "v1", "kind": "ConfigMap", "name": "db", "verb": "edited"}
-    change = ObjectChange(**what, at=clock.now(), manager="helm", differences=edit)
-    history = ChangeHistory(changes=[change], history_since=clock.now())
-
-    def with_more(route):
-        view = route.fetch().json()
-        found = view["investigation"]
-        found["diagnosis"]["path"], found["pauses"] = hops, [pause]
-        found["approval_requests"][0] |= {"steps": plan, "dependants": ["service/pay"]}
-        route.fulfill(json=to_jsonable_python(view))
-
-    page = visit("/changes", viewport={"width": 320, "height": 640})
-    expect(page.get_by_text("No cluster is configured")).to_be_visible()
-    page.route("**/api/v1/changes?*", lambda route: route.fulfill(json=to_jsonable_python(history)))
-    page.route("**/room/investigations/*", with_more)
-    page.reload()
-    expect(page.get_by_role("listitem")).to_contain_text(re.compile("db was edited.*helm.*50.*5"))
-    expect(page.get_by_text("The history is complete only since")).to_be_visible()
-    assert_usable(page)
-    page.goto(room.url + page_of(incident))
-    expect(region(page, "From the origin")).to_contain_text("pay refers to ConfigMap db")
-    expect(region(page, ROLLBACK)).to_contain_text(
-        re.compile("1. Pause.*2. Undo.*Depends on itpay")
-    )
-    expect(region(page, "GitOps sync")).to_contain_text("paused Application shop")
-    assert_usable(page)
+    incident.change(kind="fix", trouble="slow-lookup")
+    incident.rest()
+    tab(page, "Command")
+    press(page, "I fixed it by hand…")
+    confirm(page, "Measure", changed="Added the index")
+    tab(page, "Post-Mortem")
+    expect(region(page, "Summary")).to_contain_text("maya made a fix by hand: Added the index.")
 
 
 @pytest.mark.parametrize("text", [16, 32])
-def test_every_page_fits_320_pixels_and_large_text_and_is_reached_by_keyboard(room, visit, text):
+def test_every_page_fits_320_pixels_and_large_text_and_is_reached_by_keyboard(room, blank, text):
     incident = begin(room)
     incident.request()
-    page = visit("/investigations/", viewport={"width": 320, "height": 640})
+    page = blank(viewport={"width": 320, "height": 640})
     sizes = {"fontSizes": {"standard": text, "fixed": text}}
     page.context.new_cdp_session(page).send("Page.setFontSizes", sizes)
+
+    def assert_fits(what):
+        assert page.evaluate("getComputedStyle(document.documentElement).fontSize") == f"{text}px"
+        assert page.evaluate(CUT_OFF) == [], what
+        if text == 16:
+            assert_usable(page)
+            assert page.evaluate(UNREACHABLE) == [], what
+
+    page.goto(room.url)
+    page.get_by_label("Token").fill("not a token")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("That token is unknown")
+    assert_fits("signing in")
+    sign_in(page, f"{room.url}/investigations/", incident.client.token)
     expect(page.get_by_role("heading", name="History")).to_be_visible()
     tabs = [
         f"{page_of(incident)}/{name}" for name in ("timeline", "command", "postmortem", "audit")
@@ -364,10 +359,8 @@ def test_every_page_fits_320_pixels_and_large_text_and_is_reached_by_keyboard(ro
     ):
         page.goto(room.url + path)
         expect(page.locator("h1")).not_to_have_text("Cannot show this page")
-        assert page.evaluate("getComputedStyle(document.documentElement).fontSize") == f"{text}px"
-        assert page.evaluate(CUT_OFF) == [], path
-        if text == 16:
-            assert_usable(page)
-            assert page.evaluate(UNREACHABLE) == [], path
+        assert_fits(path)
+        if path == "/changes":
+            expect(page.get_by_text("No cluster is configured")).to_be_visible()
     press(page, "Approve…")
     assert page.evaluate(CUT_OFF) == []

@@ -24,6 +24,8 @@ export const AVAILABILITY = {
 
 // Records and refusals are worded for a terminal too, with its commands, ids and constants.
 const TERMINAL_WORDS = [
+  [/`sentinel resume inv-\S+`/g, "a request to resume it"],
+  [/find it in `sentinel changes`, then: .*/, "propose undoing that Change."],
   [/: sentinel \w+ inv-\S+( [a-z_]+)?( NAME)?/g, "."],
   [/ \(sentinel [^)]*\)| Now pending: \S+| from snapshot inv-[\w-]+/g, ""],
   [/\b(Approval Request|Investigation|action item|operation|hypothesis|observation) (inv|hy|ev)-[\w-]+/g, "such $1"],

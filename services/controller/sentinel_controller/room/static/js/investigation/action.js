@@ -4,7 +4,7 @@ import { h } from "../dom.js";
 import { icon } from "../icons.js";
 import { chip, headline, more, notice, terms } from "../parts.js";
 import { moment, span } from "../time.js";
-import { bound, label, metricName, nameOf } from "../words.js";
+import { bound, label, metricName, nameOf, plain } from "../words.js";
 import { diff } from "./diff.js";
 
 const side = (name, [value, note]) => h("div", h("span.muted.small", name), h("span.value", String(value), note && h("small", ` ${note}`)));
@@ -13,7 +13,7 @@ function fromAndTo(given, version) {
   const state = (on, yes, no) => (on ? yes : no);
   if (given.to_version) {
     return [version ? [version, given.expected_revision] : [given.expected_revision], [given.to_version, given.to_revision]]
-      .map(([value, revision]) => [value, revision !== value && revision && `revision ${revision}`]);
+      .map(([value, revision]) => [value, revision !== value && revision && `revision ${revision.replace(/@.*/, "")}`]);
   }
   if ("replicas" in given) return [given.expected_replicas, given.replicas].map((n) => [n, state(n === 1, "replica", "replicas")]);
   if ("to_region" in given) return [[given.from_region], [given.to_region]];
@@ -35,13 +35,13 @@ export function exactly(found, request) {
     change && h("div.change", side("From", change[0]), icon("arrow"), side("To", change[1])),
     planned && plan(request.steps),
     !action.component && told.map(([name, value]) => value !== null && h("div", h("p.muted.small", label(name)), h("blockquote", { tabindex: written(value).length > 300 && "0" }, written(value)))),
-    request.warnings.map((warning) => notice("warn", warning)),
+    request.warnings.map((warning) => notice("warn", plain(warning))),
     terms(
       ["Target", action.component ? [h("strong", nameOf(action.component)), " in ", h("strong", action.environment), action.identity?.namespace && `, namespace ${action.identity.namespace}`] : `People and systems outside the team (${action.environment})`],
       ["Depends on it", request.dependants.map(nameOf).join(", ")],
       ["Proposed by", request.proposed_by],
       ["Risk", action.component && chip(action.risk === "low" ? "good" : "warn", label(action.risk))],
-      ["To undo", request.rollback_plan],
+      ["To undo", request.rollback_plan && plain(request.rollback_plan)],
       ["Then", action.recovery && measured(action.recovery)],
     ),
   ];

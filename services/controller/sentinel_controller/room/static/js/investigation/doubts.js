@@ -1,7 +1,7 @@
 // What could make the Diagnosis wrong, what was ruled out, and the alerts that began it.
 
 import { h } from "../dom.js";
-import { card, chip, meta, more, notice, outside, tally } from "../parts.js";
+import { bullets, card, chip, meta, more, notice, outside, tally } from "../parts.js";
 import { second } from "../time.js";
 import { AVAILABILITY, capital, count, nameOf, plain, sentence, sourceName, spaced } from "../words.js";
 import { citations, excerpt, pieces } from "./evidence.js";
@@ -18,17 +18,20 @@ const security = (found) =>
     found.security_findings.map((one) =>
       h("div.stack", notice("warn", one.summary), excerpt(one.excerpt), one.citations.length > 0 && more("Query", citations(found, one.citations)))));
 
-// One outage fails many reads, so gaps with one reason are told once.
+// One outage fails many reads, so gaps with one reason are told once. A source that the team
+// does not have is no news, and is folded away.
 function gaps({ evidence_gaps }) {
   const byReason = new Map();
-  for (const gap of evidence_gaps) byReason.set(gap.reason, [...(byReason.get(gap.reason) ?? []), gap]);
+  const absent = [...new Set(evidence_gaps.filter((gap) => gap.absent).map((gap) => sentence(plain(gap.reason))))];
+  for (const gap of evidence_gaps.filter((one) => !one.absent)) byReason.set(gap.reason, [...(byReason.get(gap.reason) ?? []), gap]);
   const distinct = (some, pick) => [...new Set(some.map(pick).filter(Boolean))].join(", ");
-  return byReason.size > 0 && card("Evidence Gaps", tally(byReason.size),
-    h("ul.divided", [...byReason].map(([reason, some]) =>
+  return evidence_gaps.length > 0 && card("Evidence Gaps", tally(byReason.size + absent.length),
+    byReason.size > 0 && h("ul.divided", [...byReason].map(([reason, some]) =>
       h("li.stack.tight",
         h("div.spread", h("p", sentence(plain(reason))), chip("warn", capital(AVAILABILITY[some[0].availability]))),
         more(`${count(some.length, "read")} fell short`,
-          meta(distinct(some, (gap) => gap.component && nameOf(gap.component)), distinct(some, (gap) => sourceName(gap.source))))))));
+          meta(distinct(some, (gap) => gap.component && nameOf(gap.component)), distinct(some, (gap) => sourceName(gap.source))))))),
+    absent.length > 0 && more(`${count(absent.length, "source is", "sources are")} not connected`, bullets(absent)));
 }
 
 export function hypotheses(found) {

@@ -5,7 +5,7 @@ import { h } from "../dom.js";
 import { choice, line } from "../fields.js";
 import { diff } from "../investigation/diff.js";
 import { asked, go, withQuery } from "../navigation.js";
-import { empty, meta, notice } from "../parts.js";
+import { empty, meta, more, notice } from "../parts.js";
 import { may } from "../session.js";
 import { ago, moment, now, second } from "../time.js";
 import { count } from "../words.js";
@@ -52,7 +52,7 @@ const change = (one) =>
   h("li.stack.tight", { key: one.id + one.at },
     h("p", h("strong", `${one.kind} ${one.name}`), ` was ${one.verb}`),
     meta(second(one.at), ago(one.at), one.namespace && `in ${one.namespace}`, one.manager && `by ${one.manager}`),
-    diff(one.differences));
+    one.verb === "edited" ? diff(one.differences) : one.differences.length > 0 && more("Its content", diff(one.differences)));
 
 function onsubmit(event) {
   event.preventDefault();
