@@ -14,6 +14,7 @@ MEASURES = {
         latency.golden_path,
         storm.storm,
         outages.one_outage,
+        outages.critical_in_outage,
         outages.flaps,
         outages.stored_size,
         throughput.at_once,

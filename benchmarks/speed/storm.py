@@ -165,7 +165,7 @@ def storm(postgres):
         seconds = asyncio.run(rage(on, environment, bodies, raise_the_critical_alert))
         yield Figure("Floor: consume, transaction, publish", bare, "a second")
         yield Figure("Storm of 50,000 alerts", 50_000 / seconds, "a second", at_least=1000)
-        yield Figure("Storm, against the floor", 50_000 / seconds / bare, "times", at_least=0.5)
+        yield Figure("Storm, against the floor", 50_000 / seconds / bare, "times", at_least=0.8)
         yield Figure("Storm, alerts lost", lost(on, environment, 50_000, 200), "", at_most=0)
         yield Figure(
             "Critical alert in the storm, to its request", asked[0].result()[1], "s", at_most=5

@@ -1,7 +1,9 @@
 """An Alert as SENTINEL understands it, whatever format it arrived in."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from enum import StrEnum
+from functools import lru_cache
 
 from pydantic import Field
 
@@ -20,7 +22,10 @@ class Severity(StrEnum):
 
     @property
     def rank(self) -> int:
-        return list(Severity).index(self)
+        return _RANKS[self]
+
+
+_RANKS = {severity: rank for rank, severity in enumerate(Severity)}
 
 
 class Alert(Model):
@@ -56,7 +61,12 @@ class Alert(Model):
     @property
     def episode(self) -> str:
         """Names one firing of the alert: a repeat shares it and a re-fire does not."""
-        return derive_id("ep", self.environment, self.source, self.fingerprint, self.started_at)
+        return _episode(self.environment, self.source, self.fingerprint, self.started_at)
+
+
+@lru_cache(maxsize=8192)
+def _episode(environment: str, source: str, fingerprint: str, started_at: datetime) -> str:
+    return derive_id("ep", environment, source, fingerprint, started_at)
 
 
 def notes_of(alerts: Sequence[Alert]) -> list[tuple[str, str]]:

@@ -348,7 +348,7 @@ def _scrub(value: Any) -> Any:
     if type(value) is str:
         return redact(value)
     if isinstance(value, list | tuple):
-        if all(type(item) is float for item in value):
+        if set(map(type, value)) <= {float}:
             return value
         items = [
             REDACTED if _is_option_value(before, item) else _scrub(item)

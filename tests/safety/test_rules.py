@@ -254,10 +254,12 @@ async def test_rule_10_outbox_and_inbox(rig):
     wire = Wire()
     relay = outbox.Relay(rig.store, wire, "controller")
     await rig.fire()
+    rig.now += timedelta(seconds=1)
     with pytest.raises(TransientError):
         await relay._send_due()
     wire.down = False
     await rig.sweep(after=31)
+    rig.now += timedelta(seconds=10)
     await relay._send_due()
     jobs = [(name, body["id"]) for subject, name, body in published if "jobs" in subject]
     assert sorted(jobs) == [(f"{rig.id}-j1:{attempt}", f"{rig.id}-j1") for attempt in (1, 2)]

@@ -66,6 +66,6 @@ async def test_in_a_storm_lesser_investigations_wait_and_a_critical_one_does_not
             one_rig.state(name).activity for name in storm.investigations | urgent.investigations
         ]
 
-    assert activities() == ["investigating", "queued", "queued", "queued", "investigating"]
+    assert activities() == ["queued"] * 4 + ["investigating"]
     await one_rig.sweep(after=3)
     assert activities() == ["investigating"] * 5

@@ -35,6 +35,7 @@ from sentinel_runtime.settings import Settings, StoreSettings
 from sentinel_runtime.store import credentials, tables
 from sentinel_runtime.store.database import insert_new
 from sentinel_runtime.store.migrate import open_store
+from sentinel_runtime.store.outbox import Relay
 from sentinel_runtime.store.witness import Mark, Witness
 from sentinel_runtime.systems import Systems
 from sentinel_tools.rate_limit import RateLimiter
@@ -80,7 +81,8 @@ class Rig:
     @property
     def desk(self):
         vouch = Witness(self.store, self.board).look
-        return Desk(self.store, self.toolbox, self.policy, lambda: None, vouch, self.systems)
+        relay = Relay(self.store, self.board, "executor")
+        return Desk(self.store, self.toolbox, self.policy, relay, vouch, self.systems)
 
     def load(self, source="golden-path"):
         self.world = World.load(scenario_folder(source) if isinstance(source, str) else source)

@@ -2,13 +2,14 @@
 
 import asyncio
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any, NamedTuple, TypeVar
 
 from prometheus_client import Gauge
 from pydantic import BaseModel
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, Row, bindparam, delete, insert, select, update
 
 from sentinel_contracts import subjects
 from sentinel_contracts.audit import AuditEvent
@@ -29,7 +30,26 @@ SYSTEM_CHAIN = "system"
 
 _BATCH = 500
 _RETRY = timedelta(seconds=0.5)
-_RESEND_AUDIT = timedelta(seconds=10)
+_RESEND, _RESEND_AUDIT = timedelta(seconds=1), timedelta(seconds=10)
+_GATHER_SECONDS = 0.25
+_IN_HAND = "outbox"
+
+_INSERT = insert(outbox).returning(outbox.c.seq, sort_by_parameter_order=True)
+_NUMBERED = outbox.c.seq.in_(bindparam("numbers"))
+_DELETE, _PUT_OFF = delete(outbox).where(_NUMBERED), update(outbox).where(_NUMBERED)
+_CONFIRM = delete(outbox).where(
+    outbox.c.subject == subjects.AUDIT, outbox.c.message_id.in_(bindparam("names"))
+)
+# Rows commit out of order, so they are selected as unsent and never by a cursor. A storm's Audit
+# Events are many, and no one is waiting for them.
+_DUE = (
+    select(outbox)
+    .where(outbox.c.sender == bindparam("name"), outbox.c.due_at <= bindparam("now"))
+    .order_by(outbox.c.subject == subjects.AUDIT, outbox.c.due_at)
+    .limit(_BATCH)
+)
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -37,6 +57,14 @@ class Outgoing:
     subject: str
     message_id: str
     body: BaseModel
+
+
+class _Row(NamedTuple):
+    subject: str
+    message_id: str
+    payload: str
+    trace: str | None
+    seq: int = 0
 
 
 def audit_messages(events: Sequence[AuditEvent]) -> list[Outgoing]:
@@ -51,21 +79,39 @@ def fingerprint(state: str) -> str:
 def enqueue(
     connection: Connection, sender: str, messages: Sequence[Outgoing], now: datetime
 ) -> None:
-    trace = tracing.current()
+    trace, in_hand = tracing.current(), connection.info.get(_IN_HAND)
     rows = [
-        {
-            "sender": sender,
-            "subject": message.subject,
-            "message_id": message.message_id,
-            "payload": message.body.model_dump_json(),
-            "trace": trace,
-            "created_at": now,
-            "due_at": now,
-        }
+        _Row(message.subject, message.message_id, message.body.model_dump_json(), trace)
         for message in messages
     ]
-    if rows:
-        connection.execute(insert(outbox), rows)
+    if in_hand is None:
+        _insert(connection, sender, rows, now, in_hand=False)
+    else:
+        in_hand += rows
+
+
+def _insert(
+    connection: Connection, sender: str, rows: Sequence[_Row], now: datetime, *, in_hand: bool
+) -> list[_Row]:
+    """One that a relay has in hand falls due only if that relay fails to send it."""
+    values = [
+        {
+            "sender": sender,
+            "subject": row.subject,
+            "message_id": row.message_id,
+            "payload": row.payload,
+            "trace": row.trace,
+            "created_at": now,
+            "due_at": now + _patience(row) if in_hand else now,
+        }
+        for row in rows
+    ]
+    numbers = connection.scalars(_INSERT, values).all() if values else []
+    return [row._replace(seq=seq) for row, seq in zip(rows, numbers, strict=True)]
+
+
+def _patience(row: _Row) -> timedelta:
+    return _RESEND_AUDIT if row.subject == subjects.AUDIT else _RESEND
 
 
 def audit_system(
@@ -87,8 +133,7 @@ def audit_system(
 
 def confirm_audited(connection: Connection, batch_ids: Sequence[str]) -> None:
     """No sweep can make an Audit Event again, so its row stays until the chain holds it."""
-    audited = (outbox.c.subject == subjects.AUDIT) & outbox.c.message_id.in_(batch_ids)
-    connection.execute(delete(outbox).where(audited))
+    connection.execute(_CONFIRM, {"names": list(batch_ids)})
 
 
 class Relay(Periodic):
@@ -97,18 +142,77 @@ class Relay(Periodic):
     def __init__(self, store: Store, bus: Bus, sender: str) -> None:
         super().__init__(1.0, self._send_due)
         self._store, self._bus, self._sender = store, bus, sender
+        self._in_hand: list[_Row] = []
+        self._committed = asyncio.Event()
+        self._done: list[int] = []
+
+    async def transact(self, work: Callable[[Connection], T]) -> T:
+        """Commits `work`, and has what it enqueued published without being read back."""
+
+        def collecting(connection: Connection) -> tuple[T, list[_Row]]:
+            info = connection.info
+            rows = info[_IN_HAND] = list[_Row]()
+            try:
+                result = work(connection)
+            finally:
+                info.pop(_IN_HAND, None)
+            return result, _insert(connection, self._sender, rows, clock.now(), in_hand=True)
+
+        result, rows = await self._store.transact(collecting)
+        if rows:
+            self._in_hand += rows
+            self._committed.set()
+        return result
+
+    async def run(self) -> None:
+        await asyncio.gather(super().run(), self._send_in_hand())
+
+    async def _send_in_hand(self) -> None:
+        """It promises nothing: what it fails to send falls due."""
+        while await self._committed.wait():
+            self._committed.clear()
+            rows, self._in_hand = self._in_hand, []
+            sent, _ = await self._publish(rows)
+            done = [row.seq for row in sent if row.subject != subjects.AUDIT]
+            if done and not self._done:
+                asyncio.get_running_loop().call_later(_GATHER_SECONDS, self.nudge)
+            self._done += done
 
     async def _send_due(self) -> None:
-        now = clock.now()
-        # Rows commit out of order, so they are selected as unsent and never by a cursor.
-        due = select(outbox).where(outbox.c.sender == self._sender, outbox.c.due_at <= now)
-        # A storm's Audit Events are many, and no one is waiting for them.
-        query = due.order_by(outbox.c.subject == subjects.AUDIT, outbox.c.due_at).limit(_BATCH)
-        rows = await self._store.read(lambda connection: connection.execute(query).all())
+        now, done, self._done = clock.now(), self._done, []
+
+        def due(connection: Connection) -> Sequence[Row[Any]]:
+            if done:
+                connection.execute(_DELETE, {"numbers": done})
+            return connection.execute(_DUE, {"name": self._sender, "now": now}).all()
+
+        found = await (self._store.transact if done else self._store.read)(due)
         _READ_AT.set_to_current_time()
-        _LAG.set(max(((now - row.created_at).total_seconds() for row in rows), default=0))
-        if not rows:
+        _LAG.set(max(((now - row.created_at).total_seconds() for row in found), default=0))
+        if not found:
             return
+        rows = [_Row(r.subject, r.message_id, r.payload, r.trace, r.seq) for r in found]
+        sent, error = await self._publish(rows)
+        kept = {row.seq for row in sent if row.subject == subjects.AUDIT}
+        over = {row.seq for row in sent} - kept
+        failed = {row.seq for row in rows} - kept - over
+
+        def mark(connection: Connection) -> None:
+            if over:
+                connection.execute(_DELETE, {"numbers": list(over)})
+            for waiting, delay in ((kept, _RESEND_AUDIT), (failed, _RETRY)):
+                if waiting:
+                    later = {"numbers": list(waiting), "due_at": clock.now() + delay}
+                    connection.execute(_PUT_OFF, later)
+
+        await self._store.transact(mark)
+        if len(rows) == _BATCH and not failed:
+            self.nudge()
+        if error:
+            raise error
+
+    async def _publish(self, rows: list[_Row]) -> tuple[list[_Row], BaseException | None]:
+        """Those that the bus has stored, and the first error."""
         errors = await asyncio.gather(
             *(
                 self._bus.publish(r.subject, r.payload.encode(), r.message_id, r.trace)
@@ -118,20 +222,4 @@ class Relay(Periodic):
         )
         reach(Point.AFTER_PUBLISH)
         sent = [row for row, error in zip(rows, errors, strict=True) if error is None]
-        kept = {row.seq for row in sent if row.subject == subjects.AUDIT}
-        done = {row.seq for row in sent} - kept
-        failed = {row.seq for row in rows} - kept - done
-
-        def mark(connection: Connection) -> None:
-            if done:
-                connection.execute(delete(outbox).where(outbox.c.seq.in_(done)))
-            for waiting, delay in ((kept, _RESEND_AUDIT), (failed, _RETRY)):
-                if waiting:
-                    chosen = update(outbox).where(outbox.c.seq.in_(waiting))
-                    connection.execute(chosen.values(due_at=clock.now() + delay))
-
-        await self._store.transact(mark)
-        if len(rows) == _BATCH and not failed:
-            self.nudge()
-        if error := next(filter(None, errors), None):
-            raise error
+        return sent, next(filter(None, errors), None)

@@ -1,12 +1,12 @@
 """Links Audit Events into a keyed chain, and finds where a chain was tampered with."""
 
-import hashlib
 import hmac
 import json
 from collections.abc import Iterable, Sequence
 
+from pydantic_core import to_json
+
 from sentinel_contracts.audit import AuditEntry, AuditEvent, ChainHead
-from sentinel_contracts.digest import canonical
 from sentinel_runtime.errors import UserError
 from sentinel_runtime.redaction import scrub
 from sentinel_runtime.secret import Secret
@@ -15,6 +15,7 @@ DAMAGED = "chain_damaged"
 """The kind of event that the sink chains when it must extend a head that it cannot trust."""
 
 _SHORTEST_KEY = 32
+_SIGNED_FORM = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
 
 
 class Keys:
@@ -45,7 +46,7 @@ def link(keys: Keys, event: AuditEvent, seq: int, previous: str) -> AuditEntry:
     # A plain hash of a short secret is guessed in a second, so these are keyed.
     hashed = {name: f"hmac:{keys.sign('value', value)}" for name, value in event.sensitive.items()}
     stored = {**scrub(event.model_dump(mode="json", exclude={"sensitive"})), "sensitive": hashed}
-    text, chain = canonical(stored).decode(), event.investigation_id
+    text, chain = to_json(stored).decode(), event.investigation_id
     mac = keys.sign("entry", chain, seq, previous, text)
     return AuditEntry(
         chain=chain, seq=seq, event=text, previous=previous, key_id=keys.signing, mac=mac
@@ -101,5 +102,4 @@ def verify(keys: Keys, entries: Iterable[AuditEntry], head: ChainHead | None) ->
 
 
 def _mac(key: bytes, *parts: object) -> str:
-    message = json.dumps(parts, sort_keys=True, separators=(",", ":")).encode()
-    return hmac.new(key, message, hashlib.sha256).hexdigest()
+    return hmac.digest(key, _SIGNED_FORM.encode(parts).encode(), "sha256").hex()

@@ -4,13 +4,15 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from functools import partial
+from typing import Any
 
 import structlog
-from sqlalchemy import Connection, bindparam, insert, select, update
+from sqlalchemy import Connection, bindparam, select
 
 from sentinel_contracts import subjects
 from sentinel_contracts.audit import AuditBatch, AuditEntry, AuditEvent, ChainHead
 from sentinel_runtime import clock
+from sentinel_runtime.store.bulk import insert_all, update_all
 from sentinel_runtime.store.database import Store
 from sentinel_runtime.store.outbox import confirm_audited
 from sentinel_runtime.store.tables import audit_entries as entries
@@ -25,7 +27,6 @@ _OURS = entries.c.chain == bindparam("name")
 _LAST = select(entries.c.seq, entries.c.mac).where(_OURS).order_by(entries.c.seq.desc()).limit(1)
 _CHAINED = select(entries.c.event_id).where(_OURS, entries.c.event_id.in_(bindparam("ids")))
 _HEADS = select(heads).where(heads.c.chain.in_(bindparam("names"))).order_by(heads.c.chain)
-_MOVE_HEAD = update(heads).where(heads.c.chain == bindparam("name"))
 
 _log = structlog.get_logger()
 
@@ -36,7 +37,9 @@ def append(keys: Keys, batches: Sequence[AuditBatch], connection: Connection) ->
         by_chain.setdefault(event.investigation_id, {}).setdefault(_inbox_key(event), event)
     locked = connection.execute(_HEADS.with_for_update(), {"names": list(by_chain)})
     signed = {row.chain: ChainHead.model_validate(row._asdict()) for row in locked}
-    rows, begun, moved = [], [], []
+    rows: list[dict[str, Any]] = []
+    begun: list[dict[str, Any]] = []
+    moved: list[dict[str, Any]] = []
     for name, events in sorted(by_chain.items()):
         if name in signed and chain.is_pruned(keys, signed[name]):
             continue
@@ -44,16 +47,13 @@ def append(keys: Keys, batches: Sequence[AuditBatch], connection: Connection) ->
         if fresh := [event for key, event in events.items() if key not in chained]:
             seq, mac = connection.execute(_LAST, {"name": name}).first() or (0, "")
             links = list(_links(keys, signed.get(name), seq, mac, fresh))
-            rows += [{**entry.model_dump(), "event_id": event_id} for event_id, entry in links]
+            rows += [{**vars(entry), "event_id": event_id} for event_id, entry in links]
             head = chain.head_of(keys, links[-1][1]).model_dump()
-            if name in signed:
-                moved.append({**head, "name": name})
-            else:
-                begun.append(head)
+            (moved if name in signed else begun).append(head)
     # Where a replica has only just begun a chain, inserting its head again fails and retries.
-    for statement, values in ((insert(heads), begun), (_MOVE_HEAD, moved), (insert(entries), rows)):
-        if values:
-            connection.execute(statement, values)
+    insert_all(connection, heads, begun)
+    update_all(connection, heads, "chain", moved)
+    insert_all(connection, entries, rows)
     confirm_audited(connection, [batch.id for batch in batches])
 
 

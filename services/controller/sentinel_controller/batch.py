@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, bindparam, select
 
-from sentinel_contracts.alerts import Severity
 from sentinel_contracts.investigation import Activity
 from sentinel_contracts.postmortem import Conclusion
 from sentinel_contracts.remediation import Operation, Verification, VerificationState
@@ -14,6 +13,7 @@ from sentinel_runtime.store import tables
 from sentinel_runtime.store.outbox import fingerprint
 
 from . import people, persist, regrouping, standing
+from .admission import Admission
 from .core.decide import decide
 from .core.inputs import Admitted, Answered, Input, Recalled, RefusedError, StandingAnswer, Woken
 from .core.state import Rules, State
@@ -21,26 +21,31 @@ from .core.turn import Turn
 from .persist import Change
 
 _RECALLED = 200
+_LOCKED = {
+    skip: select(tables.investigations.c.body, tables.investigations.c.version)
+    .where(tables.investigations.c.id.in_(bindparam("names")))
+    .order_by(tables.investigations.c.id)
+    .with_for_update(skip_locked=skip)
+    for skip in (False, True)
+}
 
 
 class Batch:
     def __init__(
-        self, connection: Connection, rules: Rules, era: str = "", *, storm: bool = False
+        self, connection: Connection, rules: Rules, era: str = "", *, lesser: int | None = None
     ) -> None:
         self.era = era
         self.connection = connection
         self.rules = rules
-        self._storm = storm
+        self.admission = Admission(connection, rules.policy.max_investigating, lesser)
         self.changes: dict[str, Change] = {}
-        self._investigating: int | None = None
 
     def lock(self, ids: Iterable[str], *, skip_locked: bool = False) -> None:
         """Locks in the order of the ids, so that two batches do not wait for each other."""
-        rows, wanted = tables.investigations, set(ids) - self.changes.keys()
+        wanted = set(ids) - self.changes.keys()
         if not wanted:
             return
-        query = select(rows.c.body, rows.c.version).where(rows.c.id.in_(wanted)).order_by(rows.c.id)
-        for row in self.connection.execute(query.with_for_update(skip_locked=skip_locked)).all():
+        for row in self.connection.execute(_LOCKED[skip_locked], {"names": list(wanted)}).all():
             state = State.model_validate_json(row.body)
             state.era = self.era
             self.changes[state.id] = Change(state, state, row.version, fingerprint(row.body))
@@ -78,19 +83,11 @@ class Batch:
                 answered = self.decide(state.id, StandingAnswer(grant, request.id))
                 if answered.operations:
                     standing.note_use(self.connection, grant, request.id, answered.now)
-        if state.activity is Activity.QUEUED and self.room(state.severity) > 0:
-            self.decide(state.id, Admitted())
-            self._investigating = self._count_investigating() + 1
+        if state.activity is Activity.QUEUED:
+            opened = (one.state for one in self.changes.values() if not one.version)
+            if self.admission.admits(state, None if self.changes[state.id].version else opened):
+                self.decide(state.id, Admitted())
         return turn
-
-    def room(self, severity: Severity) -> int:
-        """Critical alerts have a share of their own, and in a storm lesser ones yield to intake."""
-        limit = self.rules.policy.max_investigating
-        if severity is Severity.CRITICAL:
-            limit *= 2
-        elif self._storm:
-            limit = 1
-        return limit - self._count_investigating()
 
     def flush(self) -> None:
         persist.save(self.connection, [change for change in self.changes.values() if change.turns])
@@ -129,9 +126,3 @@ class Batch:
         )
         if bodies := self.connection.scalars(query).all():
             self.decide(state.id, Recalled([Conclusion.model_validate_json(b) for b in bodies]))
-
-    def _count_investigating(self) -> int:
-        if self._investigating is None:
-            busy = tables.investigations.c.activity == Activity.INVESTIGATING
-            self._investigating = self.connection.scalar(select(func.count()).where(busy)) or 0
-        return self._investigating

@@ -34,7 +34,7 @@ from .core.inputs import Asked, Input, RefusedError, Woken
 from .core.state import Rules, State
 from .persist import SENDER
 
-_ALERTS_A_TRANSACTION = 1000
+ALERTS_A_TRANSACTION = 2500
 _SWEPT_AT_ONCE = 50
 _STORM_ALERTS, _STORM_LINGERS = 200, timedelta(seconds=2)
 
@@ -53,23 +53,22 @@ class Controller:
         self._newest_first = True
         self._storm_until = clock.now()
 
-    async def run(self, work: Callable[[Batch], T]) -> T:
+    async def run(self, work: Callable[[Batch], T], *, sweeping: bool = False) -> T:
         def transaction(connection: Connection) -> tuple[Batch, T]:
-            batch = self._batch(connection)
+            batch = self._batch(connection, sweeping=sweeping)
             result = work(batch)
             batch.flush()
             return batch, result
 
-        batch, result = await self.store.transact(transaction)
+        batch, result = await self.relay.transact(transaction)
         changes = batch.changes.values()
-        if changes:
-            self.relay.nudge()
-            metrics.count(changes)
+        metrics.count(changes)
         self._queue_waits |= any(change.state.activity is Activity.QUEUED for change in changes)
-        if self._queue_waits and any(
-            change.before.activity is Activity.INVESTIGATING is not change.state.activity
-            for change in changes
-        ):
+        freed = (
+            c.before.activity is Activity.INVESTIGATING is not c.state.activity for c in changes
+        )
+        pressing = not self._storm or any(c.state.severity is Severity.CRITICAL for c in changes)
+        if self._queue_waits and pressing and any(freed):
             self.sweep.nudge()
         return result
 
@@ -94,7 +93,7 @@ class Controller:
         if len(alerts) >= _STORM_ALERTS:
             self._storm_until = clock.now() + _STORM_LINGERS
         total, rest = intake.Tally(), iter(sorted(alerts, key=lambda a: a.service is not None))
-        while some := list(islice(rest, _ALERTS_A_TRANSACTION)):
+        while some := list(islice(rest, ALERTS_A_TRANSACTION)):
             tally = await self.run(partial(intake.take, some))
             total.investigations |= tally.investigations
             for outcome in ("new", "duplicates", "resolved"):
@@ -132,16 +131,21 @@ class Controller:
                     batch.apply(name, Woken())
             intake.look_again(batch)
 
-        await self.run(work)
+        await self.run(work, sweeping=True)
 
     async def quarantine(self, messages: Sequence[QuarantinedMessage]) -> None:
         rows = [{"id": m.id, "at": m.at, "body": m.model_dump_json()} for m in messages]
         if rows:
             await self.store.transact(lambda c: c.execute(insert_new(c, tables.quarantine), rows))
 
-    def _batch(self, connection: Connection) -> Batch:
-        era = self.witness.era(connection)
-        return Batch(connection, self.rules, era, storm=clock.now() < self._storm_until)
+    @property
+    def _storm(self) -> bool:
+        return clock.now() < self._storm_until
+
+    def _batch(self, connection: Connection, *, sweeping: bool) -> Batch:
+        """In a storm, what is not critical yields to intake: a sweep begins one at most."""
+        lesser = int(sweeping) if self._storm else None
+        return Batch(connection, self.rules, self.witness.era(connection), lesser=lesser)
 
     async def _sweep(self) -> None:
         """Wakes what is overdue and admits what is queued, whatever messages were lost."""
@@ -177,11 +181,7 @@ class Controller:
         self._queue_waits = Activity.QUEUED in counts
         if not self._queue_waits:
             return due, []
-        batch = self._batch(connection)
-        queue = select(rows.c.id, rows.c.severity_rank).where(rows.c.activity == Activity.QUEUED)
         # The oldest and the newest take turns, so one that follows a storm does not wait it out.
         self._newest_first = not self._newest_first
-        age = rows.c.opened_at.desc() if self._newest_first else rows.c.opened_at.asc()
-        first = queue.order_by(rows.c.severity_rank, age).limit(_SWEPT_AT_ONCE)
-        waiting = enumerate(connection.execute(first).all())
-        return due, [name for n, (name, rank) in waiting if n < batch.room(list(Severity)[rank])]
+        admission = self._batch(connection, sweeping=True).admission
+        return due, admission.next_up(_SWEPT_AT_ONCE, newest_first=self._newest_first)

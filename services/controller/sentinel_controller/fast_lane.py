@@ -8,7 +8,6 @@ import asyncio
 import re
 from collections import deque
 from contextlib import suppress
-from typing import Any
 
 from nats.aio.msg import Msg
 
@@ -26,7 +25,7 @@ _NEWEST, _REST_SECONDS = 100, 0.05
 
 
 class FastLane(Periodic):
-    def __init__(self, controller: Controller, stream: Consumer[Any]) -> None:
+    def __init__(self, controller: Controller, stream: Consumer[deliveries.Received]) -> None:
         super().__init__(60, self._take)
         self._controller, self._stream = controller, stream
         self._heard: deque[Msg] = deque(maxlen=_NEWEST)
@@ -54,6 +53,6 @@ class FastLane(Periodic):
             message = self._heard.popleft()
             with suppress(InvalidMessageError):
                 envelope = Envelope(message.subject, message.data, message.headers or {})
-                alerts += deliveries.from_bus(self._controller.settings, envelope).delivery.alerts
+                alerts += self._stream.decode(envelope).delivery.alerts
         if critical := [a for a in alerts if a.firing and a.severity is Severity.CRITICAL]:
             await self._controller.take_alerts(critical)

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, delete, insert
+from sqlalchemy import Connection, delete
 
 from sentinel_contracts.investigation import Kind
 from sentinel_runtime.store import search
+from sentinel_runtime.store.bulk import insert_all
 from sentinel_runtime.store.tables import action_items, search_texts
 
 from .core.state import State
@@ -17,8 +18,7 @@ def keep(connection: Connection, changes: Sequence[tuple[State | None, State]]) 
     if stored := [old.id for old, _ in reworded if old]:
         connection.execute(delete(search_texts).where(search_texts.c.investigation_id.in_(stored)))
     rows = [{"investigation_id": s.id, "words": search.indexed(_texts(s))} for _, s in reworded]
-    if rows:
-        connection.execute(insert(search_texts), rows)
+    insert_all(connection, search_texts, rows)
     for old, new in changes:
         if new.action_items != (old.action_items if old else []):
             _list_items(connection, new)
@@ -51,5 +51,4 @@ def _list_items(connection: Connection, state: State) -> None:
         for item in state.action_items
         if state.kind is Kind.INCIDENT or item.state != "proposed"
     ]
-    if rows:
-        connection.execute(insert(action_items), rows)
+    insert_all(connection, action_items, rows)

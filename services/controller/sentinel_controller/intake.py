@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import Row, bindparam, insert, select, update
+from sqlalchemy import Row, bindparam, select, update
 
 from sentinel_contracts.alerts import Alert
 from sentinel_contracts.investigation import Activity
 from sentinel_runtime import clock
+from sentinel_runtime.store.bulk import insert_all, select_all
 from sentinel_runtime.store.tables import episodes, investigations
 
 from . import joining, objectives, regrouping
@@ -20,7 +21,6 @@ from .core.inputs import AlertsChanged, LookedAgain, Released, Repeated
 from .core.repeats import reopens_until
 from .core.turn import SENTINEL
 
-_NAMED = select(episodes).where(episodes.c.id.in_(bindparam("names")))
 _ENDED = select(investigations.c.id).where(
     investigations.c.id.in_(bindparam("names")), investigations.c.activity == Activity.ENDED
 )
@@ -113,10 +113,8 @@ class _Intake:
         for investigation_id in list(self._waiting):
             self._deliver(investigation_id)
 
-        if added := [
-            vars(e) for name, e in sorted(self._known.items()) if name not in self._stored
-        ]:
-            self._batch.connection.execute(insert(episodes), added)
+        added = [vars(e) for name, e in sorted(self._known.items()) if name not in self._stored]
+        insert_all(self._batch.connection, episodes, added)
         if changed := [e for name, e in sorted(self._changed.items()) if name in self._stored]:
             self._save(changed)
         return self._tally
@@ -135,7 +133,7 @@ class _Intake:
 
     def _load(self) -> dict[str, _Episode]:
         connection, names = self._batch.connection, {name for name, _ in self._alerts}
-        rows = list(connection.execute(_NAMED, {"names": list(names)}))
+        rows = list(select_all(connection, episodes, "id", names))
         self._note_ended(rows)
         keys = {_key(a) for _, a in self._alerts if not a.firing or _is_polled(a)}
         keys |= {row.alert_key for row in rows if row.firing and row.investigation_id in self._over}

@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, delete, insert
 
 from sentinel_contracts.alerts import Alert
 from sentinel_contracts.base import kind_of, placed, qualified, relative
+from sentinel_runtime.store.bulk import select_all
 from sentinel_runtime.store.database import insert_new
 from sentinel_runtime.store.tables import join_keys
 from sentinel_runtime.systems import Systems
@@ -44,8 +45,7 @@ def explained_key(state: State, component: str) -> str:
 
 
 def holders(connection: Connection, keys: Iterable[str]) -> set[str]:
-    held = select(join_keys.c.investigation_id).where(join_keys.c.key.in_(set(keys)))
-    return set(connection.scalars(held))
+    return {row.investigation_id for row in select_all(connection, join_keys, "key", keys)}
 
 
 def claim_origin(
@@ -81,7 +81,7 @@ class Keys:
             for alert in alerts
             for key in (*self._own(alert), *self._sought(alert), _again_key(alert))
         }
-        rows = connection.execute(select(join_keys).where(join_keys.c.key.in_(wanted))).all()
+        rows = select_all(connection, join_keys, "key", wanted).all() if wanted else []
         self._stored: dict[str, str] = {row.key: row.investigation_id for row in rows}
         self.held: dict[str, str] = {
             row.key: row.investigation_id

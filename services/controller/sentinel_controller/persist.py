@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic_core import to_json
-from sqlalchemy import Connection, bindparam, delete, insert, update
+from sqlalchemy import Connection, delete, insert
 
 from sentinel_contracts import subjects
 from sentinel_contracts.alerts import Severity
@@ -16,6 +16,7 @@ from sentinel_contracts.records import Record
 from sentinel_contracts.remediation import Order
 from sentinel_runtime import clock
 from sentinel_runtime.store import operations, outbox, tables
+from sentinel_runtime.store.bulk import insert_all, update_all
 from sentinel_runtime.store.outbox import Outgoing
 
 from . import indexes, joining
@@ -41,17 +42,13 @@ class Change:
 def save(connection: Connection, changes: Sequence[Change]) -> None:
     rows = tables.investigations
     saved = [(change, _row(change)) for change in changes]
-    if new := [row for change, row in saved if not change.version]:
-        connection.execute(insert(rows), new)
-    if old := [row | {"key": change.state.id} for change, row in saved if change.version]:
-        connection.execute(update(rows).where(rows.c.id == bindparam("key")), old)
+    insert_all(connection, rows, [row for change, row in saved if not change.version])
+    update_all(connection, rows, "id", [row for change, row in saved if change.version])
 
     turns = [turn for change in changes for turn in change.turns]
-    records = [(turn.state.id, record) for turn in turns for record in turn.records]
-    if records:
-        connection.execute(insert(tables.records), [_record_row(*each) for each in records])
-    if messages := [row for turn in turns for row in _message_rows(turn)]:
-        connection.execute(insert(tables.messages), messages)
+    records = [_record_row(turn.state.id, record) for turn in turns for record in turn.records]
+    insert_all(connection, tables.records, records)
+    insert_all(connection, tables.messages, [row for turn in turns for row in _message_rows(turn)])
     for turn in turns:
         for operation in turn.operations:
             operations.order(connection, operation, turn.now)

@@ -1,7 +1,5 @@
 """The controller: the only writer of Investigation State."""
 
-from functools import partial
-
 from sentinel_contracts import subjects
 from sentinel_contracts.audit import QuarantinedMessage
 from sentinel_contracts.jobs import Report, SloReading
@@ -17,7 +15,7 @@ from sentinel_runtime.systems import Systems
 
 from . import deliveries, objectives
 from .api.app import create_app
-from .controller import Controller
+from .controller import ALERTS_A_TRANSACTION, Controller
 from .core.state import Rules
 from .fast_lane import FastLane
 from .persist import SENDER
@@ -48,8 +46,8 @@ def build(settings: Settings) -> Service:
     async def take_quarantined(message: QuarantinedMessage) -> None:
         await controller.quarantine([scrub(message)])
 
-    read_alert = partial(deliveries.from_bus, settings)
-    alerts = Consumer(bus, subjects.ALERTS, read_alert, take_alerts, batch=500)
+    read_alert = deliveries.BusReader(settings)
+    alerts = Consumer(bus, subjects.ALERTS, read_alert, take_alerts, batch=ALERTS_A_TRANSACTION)
     service = Service(
         app=app,
         bus=bus,

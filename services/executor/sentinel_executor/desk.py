@@ -32,7 +32,7 @@ class Desk:
     store: Store
     toolbox: Toolbox
     policy: Policy
-    committed: Callable[[], None]
+    relay: outbox.Relay
     vouch: Callable[[], Awaitable[None]]
     """Raises unless the store is the one that people last wrote to, and not a backup of it."""
     systems: Systems = field(default_factory=Systems)
@@ -55,9 +55,8 @@ class Desk:
             audit(connection, gateway.audit_events)
             return result
 
-        result = await self.store.transact(with_audit)
+        result = await self.relay.transact(with_audit)
         gateway.audit_events.clear()
-        self.committed()
         return result
 
 

@@ -29,9 +29,7 @@ def build(settings: Settings) -> Service:
     toolbox = Toolbox.configured(settings, writes=not settings.read_only)
     relay = Relay(store, bus, SENDER)
     witness = Witness(store, bus)
-    desk = Desk(
-        store, toolbox, settings.policy, relay.nudge, witness.look, Systems.configured(settings)
-    )
+    desk = Desk(store, toolbox, settings.policy, relay, witness.look, Systems.configured(settings))
 
     async def execute(operation_id: str) -> None:
         operation = await operations.advance(desk, operation_id)
