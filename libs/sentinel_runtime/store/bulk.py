@@ -41,7 +41,7 @@ def update_all(connection: Connection, table: Table, key: str, rows: Rows) -> No
 
 def select_all(
     connection: Connection, table: Table, key: str, values: Iterable[str]
-) -> Result[Any]:
+) -> Result[*tuple[Any, ...]]:
     """The rows whose `key` is among the values."""
     statement = _selecting(table, key, connection.dialect.name)
     return connection.execute(statement, {"values": to_json(list(values)).decode()})

@@ -147,7 +147,7 @@ class _Intake:
             rows += firing
         return {row.id: _Episode(*row) for row in rows}
 
-    def _note_ended(self, rows: Sequence[Row[Any]]) -> None:
+    def _note_ended(self, rows: Sequence[Row[*tuple[Any, ...]]]) -> None:
         if owners := {row.investigation_id for row in rows if row.firing}:
             self._over.update(self._batch.connection.scalars(_ENDED, {"names": list(owners)}))
 
