@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from copy import deepcopy
 from datetime import datetime, timedelta
-from functools import partial
+from functools import lru_cache, partial
 from itertools import count, islice
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -155,10 +156,16 @@ def load_scenario(path: Path, start: datetime) -> Scenario:
     return files.validated(Scenario, document, path)
 
 
+@lru_cache(maxsize=32)
+def _parsed(text: str) -> Any:
+    """Most scenarios extend the same file, and parsing it is a quarter of a load."""
+    return yaml.safe_load(text)
+
+
 def read_document(path: Path) -> dict[str, Any]:
     """The file, laid over whatever it extends."""
     try:
-        document = yaml.safe_load(files.read_text(path))
+        document = deepcopy(_parsed(files.read_text(path)))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise BrokenRecordingError(path, line, f"not valid YAML: {error.problem}") from None

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
 from sentinel_contracts.tools.observe import LogLine, Span
@@ -150,17 +151,22 @@ class Stage:
         if not ticks:
             return
         usual = _levels(self._scenario)
-        troubled = [(course, _levels(course.trouble)) for course in self._courses.values()]
+        troubled = [
+            ([course.level(time) for _, time in ticks], _levels(course.trouble))
+            for course in self._courses.values()
+        ]
         for _, levels in troubled:
             usual = usual | {key: 0.0 for key in levels if key not in usual}
         for stream, (key, healthy) in enumerate(usual.items()):
-            pulls = [
-                (course, levels[key] - healthy) for course, levels in troubled if key in levels
-            ]
+            pulled = [0.0] * len(ticks)
+            for course, levels in troubled:
+                if key in levels:
+                    pull = levels[key] - healthy
+                    pulled = [sofar + at * pull for sofar, at in zip(pulled, course, strict=True)]
             pinned, until = self._pins.get(key, (None, -math.inf))
             points = []
-            for tick, time in ticks:
-                value = healthy + sum(course.level(time) * pull for course, pull in pulls)
+            for (tick, time), away in zip(ticks, pulled, strict=True):
+                value = healthy + away
                 if time > until:
                     points.append((time, _measured(key[1], value, _chance("m", stream, tick))))
                 elif pinned is not None:
@@ -260,7 +266,9 @@ def _id(*parts: object) -> str:
     return hashlib.blake2b(repr(parts).encode(), digest_size=16).hexdigest()
 
 
+@lru_cache(maxsize=2**16)
 def _chance(*parts: object) -> float:
+    """Every world asks for the same ones."""
     return int(_id(*parts)[-8:], 16) / 2**32
 
 
