@@ -118,7 +118,7 @@ class Store:
             clock.follow(
                 lambda: connection.exec_driver_sql("SELECT clock_timestamp()").scalar_one()
             )
-            connection.rollback()
+            connection.commit()
             self._asked_the_time = time.time()
 
 

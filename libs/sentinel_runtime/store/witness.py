@@ -115,7 +115,7 @@ class Witness(Periodic):
                 for mark in lost:
                     _write(connection, mark.writer, mark.at)
             # A mark from before the last restore is taken as accounted for, so none may seem so.
-            at = _after(_read(connection, []).get(_RESTORED), self._mine and self._mine.at)
+            at = _after(_read(connection, []).get(_RESTORED), self._mine.at if self._mine else None)
             _write(connection, self._writer, at)
             return Mark(writer=self._writer, at=at)
 
