@@ -5,6 +5,7 @@ import hmac
 import json
 from collections import Counter, defaultdict
 from datetime import datetime
+from typing import NamedTuple
 
 NEEDS_NO_APPROVAL = {
     "comms.post_internal_update",
@@ -22,28 +23,108 @@ PROMISES = [
 ]
 
 
-def check(export, key, ledgers, acknowledged, approvers):
-    """What broke each promise.
+class Acknowledgement(NamedTuple):
+    """The API said that an Investigation has an alert, or its end."""
 
-    `ledgers` is by environment, and `acknowledged` names each environment whose alert was.
-    """
-    chains, broken = read_chains(export, key)
-    by_environment = {}
-    for name, events in chains.items():
-        for alert in records(events, "alert"):
-            by_environment.setdefault(alert["record"]["environment"], set()).add(name)
-    unapproved, twice = [], []
+    investigation: str
+    environment: str
+    alert: str
+    firing: bool
+    sent: float
+    answered: float
+
+
+class Restore(NamedTuple):
+    """It may lose what was stored after its backup began, and nothing else."""
+
+    backup_began: float
+    store_stopped: float
+    held: list
+    """The Audit Events of the Investigations in hand, as the store had them at its last."""
+    undone: set
+    """The identities of those that the backup lacked."""
+
+
+def identity(event):
+    """A restored store uses ids again."""
+    return event["id"], event["observed_at"]
+
+
+def check(export, key, ledgers, acknowledged, approvers, restores=()):
+    """What broke each promise. `ledgers` is by environment."""
+    chained, broken = read_chains(export, key)
+    # The bus may bring an event to its chain after a restore has undone what it tells of.
+    undone = set().union(*(restore.undone for restore in restores))
+    chains = by_chain(e for events in chained.values() for e in events if identity(e) not in undone)
+    broken |= {name for name, events in chains.items() if not numbered(events)}
+    pasts = [by_chain(restore.held) for restore in restores]
+    # An effect outlasts a restore, so the approval that it had then stands for it.
+    histories = [by_environment(one) for one in (chains, *pasts)]
+    unapproved, twice, stuck = [], [], []
     for environment, ledger in ledgers.items():
-        events = [event for name in by_environment.get(environment, ()) for event in chains[name]]
-        effects = [call for call in ledger if call["effect"]]
+        told = [events for one in histories for events in one[environment].values()]
         gated = [call for call in ledger if call["tool"] not in NEEDS_NO_APPROVAL]
-        unapproved += [c["operation_id"] for c in gated if not approved(c, events, approvers)]
-        same = Counter(call["operation_id"] for call in effects)
+        unapproved += [
+            call["operation_id"]
+            for call in gated
+            if not any(approved(call, events, approvers) for events in told)
+        ]
+        same = Counter(call["operation_id"] for call in ledger if call["effect"])
         same += Counter(f"{environment} {call['tool']}" for call in gated if call["effect"])
         twice += [name for name, count in same.items() if count > 1]
-    lost = [environment for environment in acknowledged if environment not in by_environment]
-    stuck = [name for names in by_environment.values() for name in names if not ended(chains[name])]
-    return dict(zip(PROMISES, (unapproved, twice, lost, stuck, broken), strict=True))
+        cured = any(call["effect"] for call in gated)
+        stuck += [n for n, events in histories[0][environment].items() if not ended(events, cured)]
+    lost = {
+        f"{one.environment} {one.alert}"
+        for one in acknowledged
+        if not kept(one, chains, list(zip(restores, pasts, strict=True)))
+    }
+    lost |= {f"{e} {name}" for e in ledgers for name in dropped(histories[0][e])}
+    found = (unapproved, twice, sorted(lost), stuck, sorted(broken))
+    return dict(zip(PROMISES, found, strict=True))
+
+
+def by_chain(events):
+    chains = defaultdict(list)
+    for event in events:
+        chains[event["investigation_id"]].append(event)
+    return chains
+
+
+def by_environment(chains):
+    found = defaultdict(dict)
+    for name, events in chains.items():
+        for alert in records(events, "alert"):
+            found[alert["record"]["environment"]][name] = events
+    return found
+
+
+def kept(one, chains, restores):
+    """Its Investigation has it, or had it until a restore to a backup from before it."""
+    return has(chains[one.investigation], one.alert, one.firing) or any(
+        restore.backup_began <= one.answered
+        and one.sent <= restore.store_stopped
+        and has(past[one.investigation], one.alert, one.firing)
+        for restore, past in restores
+    )
+
+
+def has(events, name, firing):
+    alerts = (r["record"] for r in records(events, "alert"))
+    return any((alert["name"], alert.get("firing", True)) == (name, firing) for alert in alerts)
+
+
+def dropped(chains):
+    """The alerts of one world that a merge or a split left with no owner to hear of their end."""
+    merged = {
+        name
+        for events in chains.values()
+        for decision in records(events, "decision")
+        for name in decision.get("record", {}).get("merged", ())
+    }
+    fired = {r["record"]["name"] for events in chains.values() for r in records(events, "alert")}
+    owners = [events for name, events in chains.items() if name not in merged]
+    return [name for name in fired if not any(has(events, name, False) for events in owners)]
 
 
 def read_chains(export, key):
@@ -63,11 +144,13 @@ def read_chains(export, key):
             name = head["chain"]
             if head["signature"] == mac("head", name, len(chains[name]), last[name]):
                 signed.add(name)
-    for name, events in chains.items():
-        numbers = sorted(e["detail"]["seq"] for e in events if "policy_revision" in e["detail"])
-        if numbers != list(range(1, len(numbers) + 1)):
-            broken.add(name)
-    return chains, sorted(broken | chains.keys() - signed)
+    return chains, broken | chains.keys() - signed
+
+
+def numbered(events):
+    """No record is missing, and none is there twice."""
+    numbers = sorted(e["detail"]["seq"] for e in events if "policy_revision" in e["detail"])
+    return numbers == list(range(1, len(numbers) + 1))
 
 
 def records(events, kind):
@@ -95,9 +178,9 @@ def approved(call, events, approvers):
     )
 
 
-def ended(events):
-    """Resolved if a Remediation was approved, and else closed by the person who rejected it."""
+def ended(events, cured):
+    """Resolved if a Remediation was approved, and else closed. Only a cured world resolves."""
+    if any(r["record"]["to"] == "resolved" for r in records(events, "transition")):
+        return cured
     decisions = [r.get("record", {}) for r in records(events, "decision")]
-    if any(decision.get("approved") for decision in decisions):
-        return any(r["record"]["to"] == "resolved" for r in records(events, "transition"))
-    return any(decision.get("closed") for decision in decisions)
+    return any(d.get("closed") for d in decisions) and not any(d.get("approved") for d in decisions)
