@@ -2,10 +2,12 @@
 
 import asyncio
 import random
+import re
 import signal
 import sys
 import threading
 import time
+import traceback
 from collections import Counter
 from contextlib import ExitStack, suppress
 from email.utils import parsedate_to_datetime
@@ -24,16 +26,17 @@ from tests.support import servers
 _WAYS = ("cut", "silent", "unanswered", "forgotten")
 # In seconds. The longest is more than an Approval Request lasts.
 _SKEWS = [-1200, 1200, -90, 90, -7, 7]
-_NO_SPACE = b"no space left on device"
+# What the services log. On a full disk NATS often stops answering, and says nothing of why.
+_NO_SPACE = {"store": rb"No space left on device", "bus": rb"not consuming|cannot publish"}
 
 
 class Saboteur:
-    def __init__(self, site, seed, every_seconds=5, only=None, rounds=None, ways=_WAYS):
+    def __init__(self, site, seed, every_seconds=5, peace=0, only=None, rounds=None, ways=_WAYS):
         """`only` holds the beginnings of the names of the faults that are wanted."""
         self.site, self.random, self.every_seconds = site, random.Random(seed), every_seconds
-        self.restores, self.rounds = Restores(site), rounds
+        self.restores, self.rounds, self.peace = Restores(site), rounds, peace
         self.done, self.signs, self.calm = Counter(), Counter(), threading.Event()
-        self.met_all = threading.Event()
+        self.met_all, self.failed = threading.Event(), []
         self._ways, self._skews = cycle(ways), cycle(_SKEWS)
         faults = {
             "restarts of NATS": self.restart_nats,
@@ -62,6 +65,9 @@ class Saboteur:
                 self._round()
                 self.met_all.set()
                 self.rounds = self.rounds and self.rounds - 1
+        except Exception as error:
+            traceback.print_exc()
+            self.failed.append(repr(error))
         finally:
             self.met_all.set()
             while not self.calm.wait(1):
@@ -77,6 +83,8 @@ class Saboteur:
             # Faults overlap in pairs. Any faster, and a slow machine would never recover.
             if number % 2:
                 self._until_ready(self._services())
+                for _ in range(self.peace):
+                    self._rest(not self.calm.is_set())
 
     def resume(self):
         for child in self.site.processes():
@@ -156,24 +164,24 @@ class Saboteur:
         return undone
 
     def fill_the_store(self):
-        struck = self._fill("store", self.site.processes("controller", "executor", "audit"))
+        struck = self._fill("store")
         # PostgreSQL stops if it cannot write its log, and stays down if it cannot recover.
         if not self.site.postgres.ready():
             self.restart_postgres()
         return struck
 
     def fill_the_bus(self):
-        struck = self._fill("bus", self.site.processes())
-        # NATS turns JetStream off when its disk is full, until it is started again.
+        struck = self._fill("bus")
+        # JetStream does not come back from a full disk until NATS is started again.
         self.restart_nats()
         return struck
 
-    def _fill(self, server, witnesses):
+    def _fill(self, server):
         self._until_ready(self._services())
-        before = {child.log: child.log.stat().st_size for child in witnesses}
+        before = {child.log: child.log.stat().st_size for child in self._services()}
 
         def refusals():
-            return sum(_after(log, size).lower().count(_NO_SPACE) for log, size in before.items())
+            return sum(len(re.findall(_NO_SPACE[server], _after(*log))) for log in before.items())
 
         with self.site.disks[server].full() as fill:
             for _ in range(60):
@@ -182,7 +190,7 @@ class Saboteur:
                 if refusals():
                     break
             self._rest(self.every_seconds)
-        self.signs[f"errors for want of space under the {server}"] += (count := refusals())
+        self.signs[f"errors logged while the {server}'s disk was full"] += (count := refusals())
         return count
 
     def _until_ready(self, children):

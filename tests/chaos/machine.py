@@ -11,7 +11,7 @@ from sentinel_cli.programs import fetched_once, unpack_debian_package
 from tests.support import servers, warm
 
 _SIZE = 8 * 2**30
-_SPARE = 16 * 2**20
+_SPARE = 64 * 2**20
 
 
 class Disk:

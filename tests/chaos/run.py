@@ -80,6 +80,7 @@ def run(folder, investigations, seed, *, at_once=24, only=None, **pace):
     unproved = {
         "what never happened": [n for n, times in (faults | outcomes).items() if not times],
         "outages that people gave up on": team.gave_up,
+        "errors of the harness": saboteur.failed,
     }
     counts |= {**faults, **saboteur.signs, **restarts}
     key = site.home.secret(AUDIT_KEY).read()
@@ -107,7 +108,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--investigations", type=int, default=200, help="at least so many")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--every", type=float, default=5, help="seconds of rest after a fault")
+    parser.add_argument("--peace", type=int, default=0, help="seconds after each pair of faults")
     parser.add_argument("--only", nargs="+", help="the faults whose names begin so")
     parser.add_argument(
         "--keep", type=Path, help="a new folder to leave the logs and the export in"
@@ -115,9 +116,7 @@ def main():
     given, began = parser.parse_args(), time.monotonic()
     with tempfile.TemporaryDirectory() as scratch:
         folder = given.keep or Path(scratch)
-        done = run(
-            folder, given.investigations, given.seed, every_seconds=given.every, only=given.only
-        )
+        done = run(folder, given.investigations, given.seed, peace=given.peace, only=given.only)
     if given.keep:
         (given.keep / "export.jsonl").write_text(done.export)
         seen = [done.ledgers, done.acknowledged, done.restores]

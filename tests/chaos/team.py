@@ -6,6 +6,7 @@ import threading
 import time
 from collections import Counter
 from contextlib import suppress
+from itertools import count
 
 from sentinel_cli.client import ApiError, Client, at_rest, patiently
 from sentinel_contracts.command import Role
@@ -20,7 +21,7 @@ REGROUPINGS = ["merge it in", "merge into it", "merge and split", None, None, No
 _BYSTANDER = "notification-service"
 _BUSY = ("queued", "investigating", "executing", "verifying")
 _GLANCE_SECONDS = 0.4
-_LOOKS = 3
+_LOOKS, _MOST_RESPONSES = 3, 100
 
 
 class Team:
@@ -63,6 +64,7 @@ class Outage:
         self.environment, self.worlds = f"chaos-{number}", team.site.worlds
         self.chance = random.Random(f"{team.seed}:{number}")
         self.wanted, self.looks = self.chance.random() < 0.85, Counter()
+        self._responses = count()
         self.merged, self.regrouping = set(), REGROUPINGS[number % len(REGROUPINGS)]
 
     def see_through(self):
@@ -78,6 +80,7 @@ class Outage:
         # A restore may undo any of this, the ending too. Senders repeat, and people look again.
         while True:
             before = len(restores.done)
+            self.merged.clear()
             try:
                 self._work()
             except ApiError as error:
@@ -129,6 +132,8 @@ class Outage:
                 self._command(target, "split", alerts=[_BYSTANDER])
 
     def _respond(self, found):
+        if next(self._responses) > _MOST_RESPONSES:
+            raise UserError(f"Nothing that people do ends {found.id}: {found.headline}")
         with suppress(ApiError):
             if found.pending:
                 self._answer(found.pending[0])

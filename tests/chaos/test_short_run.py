@@ -30,6 +30,7 @@ def rollback(done):
 def test_every_promise_holds(done):
     assert done.check() == {promise: [] for promise in PROMISES}
     assert done.unproved["outages that people gave up on"] == []
+    assert done.unproved["errors of the harness"] == []
     assert done.counts["Investigations"] >= 8 and done.counts["resolved"] and done.counts["merges"]
     assert done.counts["restores from a copy"] and done.counts["connections cut"]
 
