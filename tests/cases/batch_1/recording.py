@@ -1,9 +1,10 @@
 """Telemetry, the alert and the files of one case. Every time is in minutes before the capture."""
 
-import csv
 import hashlib
 import json
 from datetime import datetime, timedelta
+
+from ..writing import COLUMNS, expectation, firing, write_documents, write_logs, write_metrics
 
 HOUR = 60
 DAY = 24 * HOUR
@@ -73,15 +74,13 @@ class Recording:
     def alert(self, name, since, summary, severity="critical", **labels):
         labels = {"alertname": name, "severity": severity, "prometheus": "monitoring/k8s", **labels}
         annotations = {"summary": summary}
-        firing = {
-            "status": "firing",
-            "labels": labels,
-            "annotations": annotations,
-            "startsAt": self.at(since),
-            "endsAt": "0001-01-01T00:00:00Z",
-            "generatorURL": "https://prometheus.example/graph",
-            "fingerprint": digest(labels)[:16],
-        }
+        one = firing(
+            labels,
+            summary,
+            self.at(since),
+            generatorURL="https://prometheus.example/graph",
+            fingerprint=digest(labels)[:16],
+        )
         self.webhook = {
             "version": "4",
             "groupKey": f'{{}}:{{alertname="{name}"}}',
@@ -92,16 +91,11 @@ class Recording:
             "commonLabels": labels,
             "commonAnnotations": annotations,
             "externalURL": "https://alertmanager.example",
-            "alerts": [firing],
+            "alerts": [one],
         }
 
     def expect(self, components=(), must_mention=(), action=None, also_fine=()):
-        self.expectation = {
-            "components": list(components),
-            "must_mention": list(must_mention),
-            "action": action,
-            "also_fine": list(also_fine),
-        }
+        self.expectation = expectation(components, must_mention, action, also_fine)
         return self
 
     def samples(self):
@@ -116,22 +110,17 @@ class Recording:
                 yield [self.at(ago), component, name, round(value, 5), pod, version]
 
     def write(self, folder):
-        folder.mkdir(parents=True, exist_ok=True)
         items = [o for o in self.objects if not (self.metrics_only and o["kind"] == "Event")]
-        documents = {
-            "recording": {"format": 1, "now": self.at(0), "namespace": self.namespace},
-            "alert": self.webhook,
-            "kubernetes": {"apiVersion": "v1", "kind": "List", "items": items},
-            "expect": self.expectation,
-        }
-        if self.calls:
-            documents["topology"] = {"calls": self.calls}
-        for name, document in documents.items():
-            (folder / f"{name}.json").write_text(json.dumps(document, indent=1) + "\n")
+        write_documents(
+            folder,
+            self.at(0),
+            self.namespace,
+            self.webhook,
+            self.expectation,
+            items,
+            self.calls or None,
+        )
         split = any(pod or version for _, _, pod, version in self.series)
-        rows = [["time", "component", "metric", "value", "pod", "version"], *self.samples()]
-        with (folder / "metrics.csv").open("w", newline="") as file:
-            csv.writer(file, lineterminator="\n").writerows(r if split else r[:4] for r in rows)
+        write_metrics(folder, self.samples(), COLUMNS if split else COLUMNS[:4])
         if not self.metrics_only:
-            lines = sorted(self.lines, key=lambda line: line["time"])
-            (folder / "logs.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+            write_logs(folder, self.lines)

@@ -1,11 +1,12 @@
 """The files of one Recording: objects, Events, series, lines, the alert and the expectation."""
 
 import copy
-import csv
 import json
 import random
 import uuid
 from datetime import UTC, datetime, timedelta
+
+from ..writing import expectation, firing, write_documents, write_logs, write_metrics
 
 HOUR = 60
 DAY = 24 * HOUR
@@ -192,50 +193,33 @@ class Recording:
             "commonAnnotations": {"summary": summary},
             "externalURL": "https://alertmanager.example.com",
             "alerts": [
-                {
-                    "status": "firing",
-                    "labels": labels,
-                    "annotations": {"summary": summary},
-                    "startsAt": self.at(since),
-                    "endsAt": "0001-01-01T00:00:00Z",
-                    "generatorURL": "https://prometheus.example.com/graph",
-                    "fingerprint": self.digest(16),
-                }
+                firing(
+                    labels,
+                    summary,
+                    self.at(since),
+                    generatorURL="https://prometheus.example.com/graph",
+                    fingerprint=self.digest(16),
+                )
             ],
         }
 
     def expect(self, components=(), must_mention=(), action=None, also_fine=()):
-        self.expected = {
-            "components": list(components),
-            "must_mention": list(must_mention),
-            "action": action,
-            "also_fine": list(also_fine),
-        }
+        self.expected = expectation(components, must_mention, action, also_fine)
         return self
 
     def write(self, folder):
-        folder.mkdir(parents=True, exist_ok=True)
         items = sorted(
             self.items,
             key=lambda o: (o["kind"], o["metadata"].get("namespace", ""), o["metadata"]["name"]),
         )
-        documents = {
-            "recording": {"format": 1, "now": self.at(0), "namespace": self.ns},
-            "alert": self.webhook,
-            "kubernetes": {"apiVersion": "v1", "kind": "List", "items": items},
-            "expect": self.expected,
-        }
-        if self.calls:
-            documents["topology"] = {"calls": self.calls}
-        for name, document in documents.items():
-            (folder / f"{name}.json").write_text(json.dumps(document, indent=1) + "\n")
-        with (folder / "metrics.csv").open("w", newline="") as file:
-            rows = csv.writer(file, lineterminator="\n")
-            rows.writerow(["time", "component", "metric", "value", "pod", "version"])
-            for (component, metric, pod, version), points in sorted(self.series.items()):
-                for ago, value in points:
-                    text = f"{value:.5f}".rstrip("0").rstrip(".")
-                    rows.writerow([self.at(ago), component, metric, text, pod, version])
+        write_documents(
+            folder, self.at(0), self.ns, self.webhook, self.expected, items, self.calls or None
+        )
+        rows = (
+            [self.at(ago), component, metric, f"{value:.5f}".rstrip("0").rstrip("."), pod, version]
+            for (component, metric, pod, version), points in sorted(self.series.items())
+            for ago, value in points
+        )
+        write_metrics(folder, rows)
         if not self.metrics_only:
-            lines = sorted(self.lines, key=lambda line: line["time"])
-            (folder / "logs.jsonl").write_text("".join(json.dumps(x) + "\n" for x in lines))
+            write_logs(folder, self.lines)

@@ -1,9 +1,8 @@
 """A case: a cluster, its telemetry, its background noise, an alert and what is expected."""
 
-import csv
-import json
 import math
 
+from ..writing import COLUMNS, expectation, firing, write_documents, write_logs, write_metrics
 from .cluster import DAY, HOUR, Cluster, name_of
 from .workload import Workload
 
@@ -250,14 +249,7 @@ class Case(Cluster):
         labels = {"alertname": name, "severity": severity, "namespace": self.namespace} | labels
         labels = {key: value for key, value in labels.items() if value is not None}
         annotations = {"summary": summary}
-        firing = {
-            "status": "firing",
-            "labels": labels,
-            "annotations": annotations,
-            "startsAt": self.at(since),
-            "endsAt": "0001-01-01T00:00:00Z",
-            "fingerprint": self.hex(16),
-        }
+        one = firing(labels, summary, self.at(since), fingerprint=self.hex(16))
         self.webhook = {
             "version": "4",
             "groupKey": f'{{}}:{{alertname="{name}"}}',
@@ -267,46 +259,33 @@ class Case(Cluster):
             "commonLabels": labels,
             "commonAnnotations": annotations,
             "externalURL": "https://alertmanager.example.com",
-            "alerts": [firing],
+            "alerts": [one],
         }
 
     def expect(self, components=(), mention=(), action=None, also=(), seen=1):
         """Completes the case. With no components it is a false alarm."""
-        self.expected = {
-            "components": list(components),
-            "must_mention": list(mention),
-            "action": action,
-            "also_fine": list(also),
-        }
+        self.expected = expectation(components, mention, action, also)
         self.background(seen)
         for workload in self.workloads:
             workload.settle()
         return self
 
     def write(self, folder):
-        folder.mkdir(parents=True, exist_ok=True)
+        def shown(value):
+            return f"{value:.0f}" if value > 9999 else f"{value:.6f}".rstrip("0").rstrip(".")
+
         items = [i for i in self.items if not (self.metrics_only and i["kind"] == "Event")]
         items.sort(key=lambda i: (i["kind"], i["metadata"].get("namespace", ""), name_of(i)))
-        documents = {
-            "recording": {"format": 1, "now": self.at(0), "namespace": self.namespace},
-            "alert": self.webhook,
-            "kubernetes": {"apiVersion": "v1", "kind": "List", "items": items},
-            "expect": self.expected,
-        }
-        if self.topology and self.calls and not self.metrics_only:
-            documents["topology"] = {"calls": self.calls}
-        for name, document in documents.items():
-            (folder / f"{name}.json").write_text(json.dumps(document, indent=1) + "\n")
-        width = 6 if any(pod for _, _, pod, _ in self.series) else 4
-        with (folder / "metrics.csv").open("w", newline="") as file:
-            table = csv.writer(file, lineterminator="\n")
-            table.writerow(("time", "component", "metric", "value", "pod", "version")[:width])
-            for (component, name, pod, version), rows in sorted(self.series.items()):
-                for ago, value in rows:
-                    shown = (
-                        f"{value:.0f}" if value > 9999 else f"{value:.6f}".rstrip("0").rstrip(".")
-                    )
-                    table.writerow((self.at(ago), component, name, shown, pod, version)[:width])
+        calls = self.calls if self.topology and self.calls and not self.metrics_only else None
+        write_documents(
+            folder, self.at(0), self.namespace, self.webhook, self.expected, items, calls
+        )
+        rows = (
+            (self.at(ago), component, name, shown(value), pod, version)
+            for (component, name, pod, version), points in sorted(self.series.items())
+            for ago, value in points
+        )
+        split = any(pod for _, _, pod, _ in self.series)
+        write_metrics(folder, rows, COLUMNS if split else COLUMNS[:4])
         if not self.metrics_only:
-            lines = sorted(self.lines, key=lambda line: line["time"])
-            (folder / "logs.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+            write_logs(folder, self.lines)

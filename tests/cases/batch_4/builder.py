@@ -1,9 +1,8 @@
 """A Recording under construction: a cluster with background noise, telemetry and an alert."""
 
-import csv
-import json
 import random
 
+from ..writing import expectation, write_documents, write_logs, write_metrics
 from .cluster import Cluster
 from .objects import DAY, at, digest, name_of
 
@@ -198,35 +197,20 @@ class Case(Cluster):
         }
 
     def expect(self, components=(), mention=(), action=None, fine=()):
-        self.expected = {
-            "components": list(components),
-            "must_mention": list(mention),
-            "action": action,
-            "also_fine": list(fine),
-        }
+        self.expected = expectation(components, mention, action, fine)
         return self
 
     def write(self, folder):
         self.settle()
-        folder.mkdir(parents=True, exist_ok=True)
         items = [o for o in self.items if not (self.metrics_only and o["kind"] == "Event")]
-        files = {
-            "recording": {"format": 1, "now": at(0), "namespace": self.namespace},
-            "alert": self.webhook,
-            "kubernetes": {"apiVersion": "v1", "kind": "List", "items": items},
-            "expect": self.expected,
-        }
-        if self.calls:
-            files["topology"] = {"calls": self.calls}
-        for name, content in files.items():
-            (folder / f"{name}.json").write_text(json.dumps(content, indent=1) + "\n")
-        with (folder / "metrics.csv").open("w", newline="") as file:
-            table = csv.writer(file, lineterminator="\n")
-            table.writerow(["time", "component", "metric", "value", "pod", "version"])
-            for (component, metric, pod, version), rows in self.series.items():
-                table.writerows(
-                    [time, component, metric, value, pod, version] for time, value in rows
-                )
+        write_documents(
+            folder, at(0), self.namespace, self.webhook, self.expected, items, self.calls or None
+        )
+        rows = (
+            [time, component, metric, value, pod, version]
+            for (component, metric, pod, version), points in self.series.items()
+            for time, value in points
+        )
+        write_metrics(folder, rows)
         if not self.metrics_only:
-            lines = sorted(self.lines, key=lambda line: line["time"])
-            (folder / "logs.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+            write_logs(folder, self.lines)

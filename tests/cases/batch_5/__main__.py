@@ -1,10 +1,5 @@
-"""Writes each case to FOLDER/CASE-NAME."""
-
-import sys
-from pathlib import Path
-
+from ..writing import each_case
 from . import applications, platform, quiet, releases
 
-for module in (applications, platform, quiet, releases):
-    for build in module.CASES:
-        build().write(Path(sys.argv[1], build.__name__.replace("_", "-")))
+for build, folder in each_case(applications, platform, quiet, releases):
+    build().write(folder)

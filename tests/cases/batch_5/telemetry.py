@@ -1,6 +1,6 @@
 """The logs, metrics, alert and labels of a case, and how it is written out."""
 
-import json
+from ..writing import COLUMNS, expectation, firing, write_documents, write_logs, write_metrics
 
 
 class Telemetry:
@@ -37,13 +37,7 @@ class Telemetry:
 
     def alert(self, name, summary, ago, /, **labels):
         labels = {"alertname": name, "namespace": self.ns, "severity": "warning", **labels}
-        one = {
-            "status": "firing",
-            "labels": labels,
-            "annotations": {"summary": summary},
-            "startsAt": self.at(ago),
-            "endsAt": "0001-01-01T00:00:00Z",
-        }
+        one = firing(labels, summary, self.at(ago))
         self.webhook = {
             "version": "4",
             "status": "firing",
@@ -63,33 +57,20 @@ class Telemetry:
         )
 
     def expect(self, components=(), mention=(), action=None, fine=()):
-        self.expected = {
-            "components": list(components),
-            "must_mention": list(mention),
-            "action": action,
-            "also_fine": list(fine),
-        }
+        self.expected = expectation(components, mention, action, fine)
         return self
 
     def write(self, folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        documents = {
-            "recording": {"format": 1, "now": self.at(0), "namespace": self.ns},
-            "alert": self.webhook,
-            "expect": self.expected,
-            "kubernetes": {"apiVersion": "v1", "kind": "List", "items": self.objects},
-        }
-        if self.calls:
-            documents["topology"] = {"calls": self.calls}
-        for name, document in documents.items():
-            (folder / f"{name}.json").write_text(json.dumps(document) + "\n")
-        rows = ["time,component,metric,value,version"]
+        objects, calls = self.objects, self.calls or None
+        write_documents(
+            folder, self.at(0), self.ns, self.webhook, self.expected, objects, calls, indent=None
+        )
+        rows = []
         for (key, name), values in self.series.items():
             when, old, new = self.rolls.get(key, (0, "", ""))
             for ago, value in values:
                 version = old if ago >= when else new
-                rows.append(f"{self.at(ago)},{self.component(key)},{name},{value:.6g},{version}")
-        (folder / "metrics.csv").write_text("\n".join(rows) + "\n")
+                rows.append([self.at(ago), self.component(key), name, f"{value:.6g}", version])
+        write_metrics(folder, rows, [*COLUMNS[:4], "version"])
         if not self.metrics_only:
-            lines = sorted(self.lines, key=lambda line: line["time"])
-            (folder / "logs.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+            write_logs(folder, self.lines)

@@ -1,8 +1,8 @@
 """A small cluster with ordinary noise. Every time is given in minutes before the capture."""
 
-import json
 from itertools import pairwise
 
+from ..writing import COLUMNS, expectation, firing, write_documents, write_logs, write_metrics
 from .objects import DAY, NODES, Objects
 
 ROLLBACK = "infra.rollback_deployment"
@@ -112,14 +112,7 @@ class Cluster(Objects):
     def alert(self, name, summary, ago, /, **labels):
         labels = {"alertname": name, "namespace": self.ns, "severity": "warning", **labels}
         self.alerts.append(
-            {
-                "status": "firing",
-                "labels": labels,
-                "annotations": {"summary": summary},
-                "startsAt": self.at(ago),
-                "endsAt": "0001-01-01T00:00:00Z",
-                "fingerprint": f"{self.rng.getrandbits(64):016x}",
-            }
+            firing(labels, summary, self.at(ago), fingerprint=f"{self.rng.getrandbits(64):016x}")
         )
 
     def failing(self, name, since, share):
@@ -133,36 +126,21 @@ class Cluster(Objects):
         )
 
     def expect(self, components=(), mention=(), action=None, fine=()):
-        self.expected = {
-            "components": list(components),
-            "must_mention": list(mention),
-            "action": action,
-            "also_fine": list(fine),
-        }
+        self.expected = expectation(components, mention, action, fine)
 
     def write(self, folder):
-        folder.mkdir(parents=True, exist_ok=True)
         first = self.alerts[0]
-        files = {
-            "recording": {"format": 1, "now": self.at(0), "namespace": self.ns},
-            "alert": {
-                "version": "4",
-                "status": "firing",
-                "receiver": "on-call",
-                "commonLabels": first["labels"],
-                "commonAnnotations": first["annotations"],
-                "alerts": self.alerts,
-            },
-            "kubernetes": {"apiVersion": "v1", "kind": "List", "items": self.objects},
-            "expect": self.expected,
+        webhook = {
+            "version": "4",
+            "status": "firing",
+            "receiver": "on-call",
+            "commonLabels": first["labels"],
+            "commonAnnotations": first["annotations"],
+            "alerts": self.alerts,
         }
-        if self.calls:
-            files["topology"] = {"calls": self.calls}
-        for name, content in files.items():
-            (folder / f"{name}.json").write_text(json.dumps(content, indent=1) + "\n")
-        (folder / "metrics.csv").write_text(
-            "\n".join(["time,component,metric,value", *self.rows, ""])
+        write_documents(
+            folder, self.at(0), self.ns, webhook, self.expected, self.objects, self.calls or None
         )
+        write_metrics(folder, (row.split(",") for row in self.rows), COLUMNS[:4])
         if self.with_logs:
-            lines = sorted(self.lines, key=lambda line: line["time"])
-            (folder / "logs.jsonl").write_text("".join(json.dumps(x) + "\n" for x in lines))
+            write_logs(folder, self.lines)

@@ -1,8 +1,8 @@
 """A small seeded cluster. Every time is given in minutes before the capture."""
 
-import json
 from copy import deepcopy
 
+from ..writing import COLUMNS, expectation, write_documents, write_logs, write_metrics
 from .objects import OLD, Objects, ref
 
 NODES = ["worker-a1", "worker-b1", "worker-c1"]
@@ -288,12 +288,7 @@ class Case(Objects):
         )
 
     def expect(self, components=(), mention=(), action=None, fine=()):
-        self.labels = {
-            "components": list(components),
-            "must_mention": list(mention),
-            "action": action,
-            "also_fine": list(fine),
-        }
+        self.labels = expectation(components, mention, action, fine)
 
     def settle(self):
         """Derives workload status, Endpoints and chronic log noise from the pods."""
@@ -328,23 +323,13 @@ class Case(Objects):
                     if line["time"] < self.pods[name][0]["metadata"]["creationTimestamp"]:
                         del line["pod"]
 
-    def write(self, root):
+    def write(self, folder):
         self.settle()
-        folder = root / self.name
-        folder.mkdir(parents=True, exist_ok=True)
-        files = {
-            "recording": {"format": 1, "now": self.at(0), "namespace": self.ns},
-            "alert": self.webhook,
-            "expect": self.labels,
-            "kubernetes": {"apiVersion": "v1", "kind": "List", "items": self.items},
-        }
-        if self.calls:
-            files["topology"] = {"calls": [[self.component(n) for n in c] for c in self.calls]}
-        for name, content in files.items():
-            (folder / f"{name}.json").write_text(json.dumps(content) + "\n")
+        calls = [[self.component(name) for name in call] for call in self.calls] or None
+        write_documents(
+            folder, self.at(0), self.ns, self.webhook, self.labels, self.items, calls, indent=None
+        )
         if self.rows:
-            rows = ["time,component,metric,value,pod", *map(",".join, sorted(self.rows))]
-            (folder / "metrics.csv").write_text("\n".join(rows) + "\n")
+            write_metrics(folder, sorted(self.rows), COLUMNS[:5])
         if not self.metrics_only:
-            lines = sorted(self.lines, key=lambda line: line["time"])
-            (folder / "logs.jsonl").write_text("".join(json.dumps(x) + "\n" for x in lines))
+            write_logs(folder, self.lines)

@@ -1,11 +1,10 @@
 """A small noisy cluster, written as a Recording. Times are minutes before the capture."""
 
-import csv
-import json
 import random
 import uuid
 from datetime import UTC, datetime, timedelta
 
+from ..writing import COLUMNS, expectation, firing, write_documents, write_logs, write_metrics
 from .workloads import NODES, Workload, render
 
 DAY = 1440
@@ -138,13 +137,7 @@ class World:
 
     def alert(self, name, summary, since, **labels):
         labels = {"alertname": name, "namespace": self.ns, "severity": "warning", **labels}
-        alert = {
-            "status": "firing",
-            "labels": labels,
-            "annotations": {"summary": summary},
-            "startsAt": self.at(since),
-            "endsAt": "0001-01-01T00:00:00Z",
-        }
+        alert = firing(labels, summary, self.at(since))
         self.webhook = {
             "version": "4",
             "status": "firing",
@@ -163,12 +156,7 @@ class World:
         )
 
     def expect(self, components=(), mention=(), action=None, fine=()):
-        self.expected = {
-            "components": list(components),
-            "must_mention": list(mention),
-            "action": action,
-            "also_fine": list(fine),
-        }
+        self.expected = expectation(components, mention, action, fine)
 
     def component(self, name):
         if "/" in name:
@@ -253,24 +241,14 @@ class World:
         return sorted(found, key=lambda line: line["time"])
 
     def write(self, folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        files = {
-            "recording.json": {"format": 1, "now": self.at(0), "namespace": self.ns},
-            "alert.json": self.webhook,
-            "expect.json": self.expected,
-        }
         if not self.only_metrics:
             self.background()
-            files["kubernetes.json"] = {"apiVersion": "v1", "kind": "List", "items": self.objects}
-            (folder / "logs.jsonl").write_text(
-                "".join(json.dumps(line) + "\n" for line in self.logs())
-            )
-        for name, content in files.items():
-            (folder / name).write_text(json.dumps(content, indent=1) + "\n")
+        objects = None if self.only_metrics else self.objects
+        write_documents(folder, self.at(0), self.ns, self.webhook, self.expected, objects, None)
+        if not self.only_metrics:
+            write_logs(folder, self.logs())
         for (name, metric), (level, noise) in self.series.items():
             for ago in range(75, -1, -1):
                 self.sample(ago, name, metric, level(ago), noise)
-        width = 6 if self.only_metrics else 4
-        header = ["time", "component", "metric", "value", "pod", "version"]
-        with (folder / "metrics.csv").open("w", newline="") as file:
-            csv.writer(file).writerows(row[:width] for row in [header, *sorted(self.rows)])
+        columns = COLUMNS if self.only_metrics else COLUMNS[:4]
+        write_metrics(folder, sorted(self.rows), columns, end="\r\n")

@@ -1,13 +1,9 @@
-"""Writes FOLDER/CASE-NAME/ for each case."""
+from ..writing import each_case
 
-import sys
-from pathlib import Path
+# Importing them registers their cases.
+from . import applications, builder, false_alarms, platform  # noqa: F401
 
-from . import applications, false_alarms, platform
-from .builder import CASES, Case
-
-MODULES = (applications, platform, false_alarms)  # Importing them registers their cases.
-for build in CASES:
-    case = Case(build.__name__.replace("_", "-"))
+for build, folder in each_case(builder):
+    case = builder.Case(folder.name)
     build(case)
-    case.write(Path(sys.argv[1]))
+    case.write(folder)

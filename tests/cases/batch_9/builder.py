@@ -1,10 +1,11 @@
 """A small seeded cluster. Times are minutes before the capture."""
 
-import json
 import random
 import uuid
 from copy import deepcopy
 from datetime import UTC, datetime, timedelta
+
+from ..writing import COLUMNS, expectation, write_documents, write_logs, write_metrics
 
 CASES = []
 OLD = 60000
@@ -347,33 +348,19 @@ class Case:
         self.alert("HighErrorRatio", names[-1], "More than 5% of requests fail.", onset - 6)
 
     def expect(self, components=(), mention=(), action=None, fine=()):
-        self.expected = {
-            "components": list(components),
-            "must_mention": list(mention),
-            "action": action,
-            "also_fine": list(fine),
-        }
+        self.expected = expectation(components, mention, action, fine)
 
-    def write(self, root):
-        folder = root / self.name
-        folder.mkdir(parents=True, exist_ok=True)
-        if self.metrics_only:
-            self.objects = [item for item in self.objects if item["kind"] != "Event"]
-        files = {
-            "recording": {"format": 1, "now": self.at(0), "namespace": self.ns},
-            "alert": {"version": "4", "status": "firing", "alerts": self.alerts},
-            "kubernetes": {"apiVersion": "v1", "kind": "List", "items": self.objects},
-            "topology": {"calls": self.calls},
-            "expect": self.expected,
-        }
-        for name, content in files.items():
-            (folder / f"{name}.json").write_text(json.dumps(content, indent=1))
-        rows = [
-            f"{self.at(ago)},{name},{metric},{value:.5f}\n"
+    def write(self, folder):
+        objects = [o for o in self.objects if not (self.metrics_only and o["kind"] == "Event")]
+        webhook = {"version": "4", "status": "firing", "alerts": self.alerts}
+        write_documents(
+            folder, self.at(0), self.ns, webhook, self.expected, objects, self.calls, end=""
+        )
+        rows = (
+            [self.at(ago), name, metric, f"{value:.5f}"]
             for (name, metric), values in self.series.items()
             for ago, value in values
-        ]
-        (folder / "metrics.csv").write_text("time,component,metric,value\n" + "".join(rows))
+        )
+        write_metrics(folder, rows, COLUMNS[:4])
         if not self.metrics_only:
-            lines = sorted(self.lines, key=lambda line: line["time"])
-            (folder / "logs.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+            write_logs(folder, self.lines)
