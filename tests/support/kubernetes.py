@@ -31,6 +31,7 @@ _GROUPS = {
     "networking.k8s.io/v1": "NetworkPolicy",
     "rbac.authorization.k8s.io/v1": "Role RoleBinding ClusterRole ClusterRoleBinding",
 }
+_SCHEDULED = {"fieldSelector": "spec.nodeName!="}
 _CLUSTER_WIDE = {"Node", "Namespace", "PersistentVolume", "ClusterRole", "ClusterRoleBinding"}
 
 
@@ -201,10 +202,18 @@ class Kubelet:
         while not self.stopping.wait(0.1):
             # A pod can go between the listing and the write. The next round sees that.
             with suppress(httpx.HTTPError):
-                self._sync()
+                listed = self._plane.request("GET", "Pod", **_SCHEDULED)
+                self._sync(listed["items"])
+                self._await_change(listed["metadata"]["resourceVersion"])
 
-    def _sync(self):
-        pods = self._plane.list("Pod", fieldSelector="spec.nodeName!=")
+    def _await_change(self, version):
+        watch = {**_SCHEDULED, "watch": True, "resourceVersion": version, "timeoutSeconds": 1}
+        while not self.stopping.is_set():
+            with self._plane.client.stream("GET", "/api/v1/pods", params=watch) as events:
+                if any(events.iter_lines()):
+                    return
+
+    def _sync(self, pods):
         live = {p["metadata"]["uid"]: p for p in pods if "deletionTimestamp" not in p["metadata"]}
         for uid in self._running.keys() - live.keys():
             self.on_stop(self._running.pop(uid))
