@@ -84,7 +84,9 @@ class Surroundings(Model):
 
 
 class Entity(Handle):
-    form: str = Field(description="Equal for equal content, whatever restarts came between.")
+    form: str = Field(
+        description="To the executor, equal for equal content, whatever restarts came between."
+    )
     written_by: str | None = Field(None, description="The field manager that edited it last.")
     flags: dict[str, bool] = {}
     trouble: str | None = Field(None, description="What it says is wrong, or is unfinished.")

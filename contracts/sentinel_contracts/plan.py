@@ -28,3 +28,4 @@ class Trial(Model):
 class DryRun(Model):
     job_id: str
     steps: list[Trial]
+    form: str | None = Field(None, description="Of what is to recover, as the executor names it.")

@@ -1,6 +1,7 @@
 """Encrypts for the executor alone: anyone may seal, and only the holder of the secret can open."""
 
 import hashlib
+import hmac
 import zlib
 from base64 import b64decode, b64encode
 
@@ -35,7 +36,15 @@ def unseal(sealed: str, secret: Secret, label: str) -> bytes | None:
         return None
 
 
+def keyed_digest(content: bytes, secret: Secret) -> str:
+    return hmac.digest(_derived(secret, "pin"), content, "sha256").hex()[:20]
+
+
 def _private_key(secret: Secret) -> X25519PrivateKey:
+    return X25519PrivateKey.from_private_bytes(_derived(secret, "undo"))
+
+
+def _derived(secret: Secret, purpose: str) -> bytes:
     if len(value := secret.read()) < _SHORTEST_SECRET:
         raise UserError(f"undo_key must be at least {_SHORTEST_SECRET} random characters.")
-    return X25519PrivateKey.from_private_bytes(hashlib.sha256(f"undo:{value}".encode()).digest())
+    return hashlib.sha256(f"{purpose}:{value}".encode()).digest()

@@ -153,7 +153,7 @@ class Rollback(GuardedChange):
     to_version: str | None = optional(None)
     resume: bool = optional(False, "A paused Deployment is resumed by the same write.")
     change: str | None = optional(None, "Undo this entry of the change history instead.")
-    pin: str | None = optional(None, "With `change`: as its dry run gave it.")
+    pin: str | None = optional(None, "As its dry run gave it. `change` needs it.")
 
     @model_validator(mode="after")
     def _names_what_to_return_to(self) -> Self:
@@ -165,6 +165,7 @@ class Rollback(GuardedChange):
 class Redeploy(GuardedChange):
     to_revision: str
     to_version: str
+    pin: str | None = optional(None, "As its dry run gave it.")
 
 
 class Restart(GuardedChange):

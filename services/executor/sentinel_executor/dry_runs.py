@@ -12,6 +12,7 @@ from sentinel_contracts.tools import infra
 from sentinel_runtime import clock
 from sentinel_runtime.store import outbox
 from sentinel_tools.gateway import Gateway
+from sentinel_tools.target import read_entity
 
 from .desk import SENDER, Desk, investigation
 
@@ -29,11 +30,20 @@ async def advance(desk: Desk, investigation_id: str) -> None:
             return
         tried = draft.job_id
         gateway = await desk.gateway(investigation_id, action.environment, tried, action.namespace)
+        form = await _faulty_form(gateway, action)
         trials = await asyncio.gather(*(_try(gateway, tried, step) for step in action.steps))
-        news = Progress(
-            investigation_id=investigation_id, dry_run=DryRun(job_id=tried, steps=trials)
-        )
+        dry_run = DryRun(job_id=tried, steps=trials, form=form)
+        news = Progress(investigation_id=investigation_id, dry_run=dry_run)
         await desk.commit(gateway, partial(_tell, gateway.caller.work_id, news))
+
+
+async def _faulty_form(gateway: Gateway, action: Action) -> str | None:
+    """An investigator lacks the key that names content with a secret in it."""
+    wanted = action.recovery
+    if wanted is None or wanted.faulty_form is None:
+        return None
+    found = (await read_entity(gateway, wanted.component, change=wanted.change)).current
+    return found.entity.form if found and found.entity else None
 
 
 async def _try(gateway: Gateway, job_id: str, step: Action) -> Trial:

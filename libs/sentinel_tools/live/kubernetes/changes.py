@@ -12,7 +12,7 @@ from sentinel_runtime.targets import Targets
 from ... import namespaces
 from ...backend import Failure, ToolError
 from ..adapter import NotHereError
-from . import capacity, gitops, helm, standing, undoing
+from . import capacity, gitops, helm, pins, standing, undoing
 from .api import Api, Gaps, Raw
 from .history import OPERATIONS, RESTARTED_AT, History, annotations_of, no_workload, read_history
 from .locating import fetch, find, outline
@@ -87,7 +87,7 @@ class Changes:
         found, deletes = await self._written_to(component, change)
         record = made(found, query.operation_id)
         # A deleted object holds no record, and what its uid named can be deleted only once.
-        gone = deletes and (undoing.form_of(found) == undoing.ABSENT or _uid(found) != deletes)
+        gone = deletes and (undoing.is_absent(found) or _uid(found) != deletes)
         if not (record or gone):
             return infra.OperationStatus(idempotent=True)
         return infra.OperationStatus(
@@ -161,21 +161,32 @@ class Changes:
             case infra.Restart():
                 return Prepared(history.workload, partial(_restart, history, change))
         assert isinstance(change, infra.Rollback | infra.Redeploy)
-        return Prepared(history.workload, partial(_to_revision, history, change))
+        pin = self._pin(history, change.to_revision)
+        return Prepared(history.workload, partial(_to_revision, history, change, pin), pin)
+
+    def _pin(self, history: History, revision: str | None) -> str | None:
+        """For the hidden values of both templates, which the names of revisions leave out."""
+        current, target = history.current, history.find(revision or "")
+        if target is None:
+            return None
+        both = {"from": current.template, "to": target.template}
+        if not pins.hides("PodTemplate", both):
+            return None
+        # An edit of the running template makes a revision of another name, unless it is paused.
+        version = [target.version, history.workload["spec"].get("paused") and current.version]
+        return self._past.pins.exact("PodTemplate", both, version=version)
 
     async def _undo(self, api: Api, change: infra.Rollback, entry: ObjectChange) -> Prepared:
         if reason := undoing.obstacle(entry):
             raise refusal(reason)
         forms, live = await self._past.forms(entry.id), await fetch(self._reader, outline(entry))
         # Whoever can write to the history can seal to it, so an approval names the very content.
-        pin = undoing.digest_of([forms.before, forms.after])
+        pin = self._past.pins.keyed([forms.before, forms.after, undoing.form_of(live, entry)])
         claims: list[Raw] = []
         if entry.verb == "created" and entry.namespace:
             claims = await self._reader.items("PersistentVolumeClaim", entry.namespace, Gaps())
 
         def decide() -> Write | None:
-            if change.pin not in (None, pin):
-                raise refusal("the history's content is not what was approved")
             for form in filter(None, (forms.before, forms.after)):
                 if _place(form) != _place(outline(entry)):
                     raise refusal("the history's content is of another object")
@@ -186,8 +197,10 @@ class Changes:
             elif (api.server, api.authority) != (self._reader.server, self._reader.authority):
                 # No uid can tell that both credentials lead to one cluster.
                 raise refusal("the write credential is for another address than the one read")
-            if undoing.form_of(live, entry) != change.expected_revision:
+            if undoing.revision_of(live, entry) != change.expected_revision:
                 raise refusal(f"{entry.kind} {entry.name} has been edited since the approval")
+            if change.pin not in (None, pin):
+                raise refusal("the history's content, or a hidden value, is not what was approved")
             owners = [o["uid"] for c in claims for o in c["metadata"].get("ownerReferences", [])]
             if entry.uid in owners:
                 raise refusal("deleting it would delete its volumes")
@@ -225,7 +238,9 @@ class Changes:
         return Prepared(scaler if bounds else workload, decide)
 
 
-def _to_revision(history: History, change: infra.Rollback | infra.Redeploy) -> Patch | None:
+def _to_revision(
+    history: History, change: infra.Rollback | infra.Redeploy, pin: str | None
+) -> Patch | None:
     current, target = history.current, history.find(change.to_revision or "")
     resume = isinstance(change, infra.Rollback) and change.resume
     _require_rollout(history.workload, resume=resume)
@@ -237,6 +252,8 @@ def _to_revision(history: History, change: infra.Rollback | infra.Redeploy) -> P
         raise refusal(f"that revision is {target.release.version}, not {change.to_version}")
     if target is current:
         return None
+    if change.pin not in (None, pin):
+        raise refusal("a hidden value of the revision may have been edited since it was approved")
     annotations = None
     if target.annotations is not None:
         # The controller copies a Deployment's annotations onto the ReplicaSet that it runs.

@@ -44,7 +44,7 @@ class Entities:
         untried, suspected = await self._inputs(live) if live else ([], [])
         return Entity(
             **dict(self._surveyor.handle(raw, change)),
-            form=undoing.form_of(live, change),
+            form=self._form(live, change),
             written_by=standing.last_edit(live)[1] if live else None,
             flags=gitops.flags(live) if live else {},
             trouble=standing.trouble(live) if live else None,
@@ -54,6 +54,12 @@ class Entities:
             edits=edits,
             surroundings=await self._surveyor.around(raw, change) if query.surroundings else None,
         )
+
+    def _form(self, live: Raw | None, change: ObjectChange | None) -> str:
+        if live is None or (form := undoing.form_of(live, change)) is None:
+            return undoing.ABSENT
+        version = live["metadata"].get("resourceVersion")
+        return self._past.pins.exact(live["kind"], form, version=version)
 
     async def _find(
         self, query: repo.CurrentDeploymentQuery

@@ -1,6 +1,5 @@
 """A workload's releases and SENTINEL's own operations on it."""
 
-import hashlib
 import json
 import re
 from dataclasses import dataclass, replace
@@ -14,6 +13,7 @@ from sentinel_runtime.workloads import REVISION_NUMBER
 
 from ...backend import Failure, ToolError
 from ...cluster_releases import releases
+from . import pins
 from .api import Api, Gaps, Raw
 
 OPERATIONS = "sentinel/operations"
@@ -35,6 +35,8 @@ class Revision:
     template: Raw
     annotations: dict[str, str] | None
     """The workload's own, as they were. Only a ReplicaSet remembers them."""
+    version: tuple[str | None, int | None]
+    """Of the object that holds the template. It moves with each edit of that, and with scaling."""
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,7 @@ def history_of(workload: Raw, stored: list[Raw]) -> History:
     if running is None:
         # The workload is paused, or its controller has yet to see the template.
         stand_in = {"name": meta["name"], "creationTimestamp": changed_at}
+        stand_in["generation"] = meta.get("generation")
         running = {"metadata": stand_in, "spec": {"template": wanted}}
         owned.append(running)
     by_name = {item["metadata"]["name"]: item for item in owned}
@@ -99,7 +102,8 @@ def history_of(workload: Raw, stored: list[Raw]) -> History:
         workload=k8s.Workload(),
         replica_sets=list(models.values()),
     )
-    undone = {entry.get("undid") for entry in operations(workload)}
+    # By name alone, as the first release gave a template that holds a secret another digest.
+    undone = {str(entry.get("undid")).partition("@")[0] for entry in operations(workload)}
     revisions = []
     for release in releases(status):
         item = by_name[release.revision]
@@ -112,11 +116,10 @@ def history_of(workload: Raw, stored: list[Raw]) -> History:
     return History(workload, revisions)
 
 
-def _described(release: repo.Deployment, item: Raw, undone: set[Any]) -> Revision:
-    template = template_of(item)
+def _described(release: repo.Deployment, item: Raw, undone: set[str]) -> Revision:
+    template, meta = template_of(item), item["metadata"]
     # A ReplicaSet can be edited in place, so its name alone would not pin what was approved.
-    pin = hashlib.sha256(json.dumps(template, sort_keys=True).encode()).hexdigest()[:10]
-    name = f"{release.revision}@{pin}"
+    name = f"{release.revision}@{pins.visible('PodTemplate', template)}"
     containers = template["spec"]["containers"]
     chosen = annotations_of(template).get("kubectl.kubernetes.io/default-container")
     main = next((one for one in containers if one["name"] == chosen), containers[0])
@@ -133,10 +136,11 @@ def _described(release: repo.Deployment, item: Raw, undone: set[Any]) -> Revisio
         "revision": name,
         "commit": commits[0] if commits else None,
         "pull_request": int(numbers[0]) if numbers else None,
-        "healthy": False if name in undone else None,
+        "healthy": False if "uid" in meta and release.revision in undone else None,
     }
     remembered = annotations_of(item) if item.get("kind") == "ReplicaSet" else None
-    return Revision(release.model_copy(update=update), template, remembered)
+    version = (meta.get("uid"), meta.get("generation"))
+    return Revision(release.model_copy(update=update), template, remembered, version)
 
 
 def _as_replica_set(item: Raw) -> Raw:

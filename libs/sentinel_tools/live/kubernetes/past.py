@@ -19,6 +19,7 @@ from sentinel_runtime.secret import Secret
 from ...backend import Failure, ToolError
 from .edits import change_between, content, differences_of, exact_form
 from .feeds import Raw
+from .pins import Pins
 
 __all__ = ["Forms", "Past", "content", "differences_of"]
 
@@ -57,6 +58,10 @@ class Past:
 
     def attach(self, log: ChangeLog, environment: str, undo_key: Secret | None = None) -> None:
         self._log, self._environment, self._undo_key = log, environment, undo_key
+
+    @property
+    def pins(self) -> Pins:
+        return Pins(self._undo_key)
 
     async def entry(self, change: str) -> ObjectChange | None:
         found = await self._entry(change)

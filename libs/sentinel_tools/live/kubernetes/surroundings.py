@@ -45,7 +45,7 @@ class Surveyor:
             component=component_of(identity.kind, identity.namespace, identity.name),
             identity=identity,
             change=change,
-            revision=undoing.form_of(raw if identity.uid else None, change) if change else None,
+            revision=undoing.revision_of(raw if identity.uid else None, change) if change else None,
             obstacle=(undoing.obstacle(change) if change else None) or denial,
         )
 

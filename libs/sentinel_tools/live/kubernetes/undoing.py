@@ -1,13 +1,11 @@
 """Undoes one Change from its sealed forms, and leaves later edits of other fields alone. Pure."""
 
-import hashlib
-import json
 from typing import Any
 
 from sentinel_contracts.base import WORKLOAD_KINDS
 from sentinel_contracts.changes import ObjectChange
 
-from . import helm
+from . import helm, pins
 from .api import Raw
 from .edits import content
 from .history import OPERATIONS, annotations_of, template_of, without_restart
@@ -41,24 +39,29 @@ def obstacle(change: ObjectChange) -> str | None:
     return None
 
 
-def digest_of(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:10]
+def revision_of(raw: Raw | None, change: ObjectChange) -> str:
+    form = form_of(raw, change)
+    return ABSENT if form is None else pins.visible(change.kind, form)
 
 
-def form_of(raw: Raw | None, change: ObjectChange | None = None) -> str:
+def is_absent(raw: Raw | None) -> bool:
+    return raw is None or bool(raw["metadata"].get("deletionTimestamp"))
+
+
+def form_of(raw: Raw | None, change: ObjectChange | None) -> Raw | None:
     """Restarts and an autoscaler's moves are left out, unless they are what the Change was."""
-    if raw is None or raw["metadata"].get("deletionTimestamp"):
-        return ABSENT
+    if raw is None or is_absent(raw):
+        return None
     if raw["kind"] not in WORKLOAD_KINDS:
-        return digest_of(content(raw))
+        return content(raw)
     template = without_restart(template_of(raw))
     if change is None:
-        return digest_of(template)
+        return template
     paths = " ".join(one.path for one in change.differences)
     spec = raw["spec"] | ({} if "restartedAt" in paths else {"template": template})
     if "spec.replicas" not in paths:
         spec.pop("replicas", None)
-    return digest_of(content(raw) | {"spec": spec})
+    return content(raw) | {"spec": spec}
 
 
 def undo(change: ObjectChange, forms: Forms, live: Raw | None) -> Write | None:
@@ -70,7 +73,7 @@ def undo(change: ObjectChange, forms: Forms, live: Raw | None) -> Write | None:
         if content(live) == content(before):
             return None
         raise refusal(f"another {change.kind} {change.name} has been made since")
-    if before is None and form_of(live) == ABSENT:
+    if before is None and is_absent(live):
         return None
     if live is None or live["metadata"]["uid"] != after["metadata"]["uid"]:
         raise refusal(f"the {change.kind} {change.name} that was changed is gone")

@@ -5,7 +5,7 @@ from sentinel_contracts.digest import derive_id
 from sentinel_contracts.evidence import Diagnosis, Phase
 from sentinel_contracts.investigation import Draft, JobState, Kind
 from sentinel_contracts.jobs import JobKind
-from sentinel_contracts.plan import DryRun, Trial
+from sentinel_contracts.plan import DryRun
 from sentinel_contracts.records import RecordKind
 from sentinel_contracts.remediation import Action, Recommendation, Target
 from sentinel_runtime.lifecycle import Stage
@@ -128,7 +128,7 @@ def take_dry_run(turn: Turn, dry_run: DryRun) -> None:
         return _give_up(turn, f"“{wanted.summary}” would change nothing")
     tried = wanted.model_copy(
         update={
-            "action": _pinned(wanted.action, dry_run.steps),
+            "action": _pinned(wanted.action, dry_run),
             "warnings": [*wanted.warnings, *warnings],
             "steps": [
                 step.model_copy(update={"diff": trial.diff, "dry_run": not trial.refusal})
@@ -154,12 +154,15 @@ def _try(turn: Turn, choice: choosing.Choice) -> None:
     turn.state.obstacle = "the executor has not answered a dry run"
 
 
-def _pinned(action: Action, trials: list[Trial]) -> Action:
+def _pinned(action: Action, dry_run: DryRun) -> Action:
+    if action.recovery and dry_run.form:
+        recovery = action.recovery.model_copy(update={"faulty_form": dry_run.form})
+        action = action.model_copy(update={"recovery": recovery})
     steps = [
         step.model_copy(update={"parameters": step.parameters | {"pin": trial.pin}})
         if trial.pin
         else step
-        for step, trial in zip(action.steps, trials, strict=True)
+        for step, trial in zip(action.steps, dry_run.steps, strict=True)
     ]
     main = len(action.before)
     return steps[main].model_copy(update={"before": steps[:main], "after": steps[main + 1 :]})
