@@ -1,30 +1,28 @@
-"""`make guards`: removes each guard from a copy of the source; its rule's test must then fail.
+"""`make guards`: removes each guard from a copy of the source; its test must then fail.
 
 Words given as arguments choose the guards whose file or text holds one of them.
 """
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from sentinel_executor import checks
+from tests.safety.rechecks import AUTHORITY, EXECUTOR, RECHECKS
 
 ROOT = Path(__file__).resolve().parents[2]
 
 CONTRACTS = "contracts/sentinel_contracts"
 CONTROLLER = "services/controller/sentinel_controller"
-EXECUTOR = "services/executor/sentinel_executor"
 AUDIT = "services/audit/sentinel_audit"
 STORE = "libs/sentinel_runtime/store"
-AUTHORITY = "libs/sentinel_runtime/authority.py"
 ACCESS = "libs/sentinel_tools/access.py"
-RECHECKS = [check.__name__ for check in (*checks.AUTHORITY, *checks.TARGET)]
 
 # The rule, the file, the guard, and what stands in its place.
-GUARDS = [
+RULES = [
     (1, f"{CONTRACTS}/investigation.py", "sorted(found.contradicting) if found else []", "[]"),
     (
         1,
@@ -47,20 +45,11 @@ GUARDS = [
     (2, AUTHORITY, " if held.assigned_by != person}", "}"),
     (2, AUTHORITY, "roles.discard(CommandRole.SERVICE_OWNER)", "pass"),
     (2, f"{EXECUTOR}/operations.py", "return checks.lacks_authority(claim)", "return None"),
-    *((3, f"{EXECUTOR}/checks.py", f"    {name},\n", "") for name in RECHECKS),
     (
         4,
         f"{EXECUTOR}/operations.py",
         '{"operation_id": operation.key,',
         '{"expected_revision": "v9", "operation_id": operation.key,',
-    ),
-    (3, f"{EXECUTOR}/operations.py", "refusal is None and main:", "False:"),
-    (3, AUTHORITY, "approvals for step in action.steps)", "approvals for step in [action])"),
-    (
-        3,
-        AUTHORITY,
-        "        for step in action.steps\n    )",
-        "        for step in [action]\n    )",
     ),
     (5, f"{EXECUTOR}/outcomes.py", "error.failure.ambiguous or ", ""),
     (5, f"{EXECUTOR}/outcomes.py", "status.idempotent and refusal", "refusal"),
@@ -114,13 +103,24 @@ GUARDS = [
     (15, ACCESS, "caller.approved_tool != contract.name", "False"),
     (15, f"{CONTROLLER}/core/findings.py", " and recorded.issuperset(e.citations)", ""),
 ]
+GUARDS = [*((f"test_rule_{rule:02}", *guard) for rule, *guard in RULES), *RECHECKS]
 
 
-def run_test(copy, rule):
+def files_with(test):
+    folders = (ROOT / "tests" / name for name in ("safety", "command"))
+    every = (path for folder in folders for path in sorted(folder.glob("test_*.py")))
+    return [str(path.relative_to(ROOT)) for path in every if f"def {test}" in path.read_text()]
+
+
+def run_tests(copy, tests, *, mutated):
     packages = [copy / "cli", copy / "contracts", copy / "libs", *(copy / "services").iterdir()]
-    variables = {"PYTHONPATH": os.pathsep.join(map(str, packages)), "PYTHONDONTWRITEBYTECODE": "1"}
-    selection = ["-k", f"test_rule_{rule} and not postgresql"]
-    command = [sys.executable, "-m", "pytest", "-xq", "tests/safety", *selection]
+    # Bytecode of a changed file could pass for that of the next, made within the same second.
+    variables = {"PYTHONDONTWRITEBYTECODE": "1" if mutated else ""}
+    variables["PYTHONPATH"] = os.pathsep.join(map(str, packages))
+    files = sorted({file for test in tests for file in files_with(test)})
+    selection = ["-k", f"({' or '.join(tests)}) and not postgresql"]
+    unneeded = ["-p", "no:schemathesis", "-p", "no:hypothesispytest"]
+    command = [sys.executable, "-m", "pytest", "-xq", "--tb=line", *unneeded, *files, *selection]
     return subprocess.run(command, cwd=copy, env=os.environ | variables, capture_output=True)
 
 
@@ -130,16 +130,18 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder) / "copy"
         shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*"))
-        if any(run_test(copy, f"{rule:02}").returncode for rule in {g[0] for g in chosen}):
+        if run_tests(copy, {test for test, *_ in chosen}, mutated=False).returncode:
             sys.exit("The tests fail with every guard in place.")
-        for rule, name, guard, instead in chosen:
+        for test, name, guard, instead in chosen:
             source = (copy / name).read_text()
             (copy / name).write_text(source.replace(guard, instead))
-            caught = run_test(copy, f"{rule:02}").returncode == 1
+            done = run_tests(copy, [test], mutated=True)
+            # A removal that only breaks the program shows nothing of its test.
+            caught = done.returncode == 1 and not re.search(rb"(Name|Syntax)Error", done.stdout)
             (copy / name).write_text(source)
             survivors += not caught
             verdict = "caught" if caught else "NOT CAUGHT"
-            print(f"rule {rule:2} {verdict}: {Path(name).name}: {guard.strip()}", flush=True)
+            print(f"{verdict}: {Path(name).name}: {' '.join(guard.split())}", flush=True)
     print(f"{len(chosen) - survivors} of {len(chosen)} removals were caught.")
     sys.exit(bool(survivors))
 
