@@ -58,7 +58,15 @@ def name_of(component: str) -> str:
 
 WORKLOAD_KINDS = ("Deployment", "StatefulSet", "DaemonSet")
 """The built-in kinds that have revisions, and are named `service/NAME`."""
-_IN_NAMESPACE = re.compile(r"(?!external/|namespace/|node/)(\w+)/([a-z0-9][a-z0-9-]{0,62})/([^/]+)")
+_KIND = re.compile(r"[A-Za-z][A-Za-z0-9-]{0,62}")
+_IN_NAMESPACE = re.compile(
+    r"(?!external/|namespace/|node/)([\w-]+)/([a-z0-9][a-z0-9-]{0,62})/([^/]+)"
+)
+
+
+def is_kind(text: str) -> bool:
+    """A custom resource's kind may hold a hyphen but never a dot."""
+    return _KIND.fullmatch(text) is not None
 
 
 def placed(component: str, namespace: str | None = None) -> tuple[str | None, str]:

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from sentinel_contracts.base import WORKLOAD_KINDS
+from sentinel_contracts.base import WORKLOAD_KINDS, is_kind
 
 from .alert_labels import named, namespace_of, plain, service_of, workload_of
 
@@ -40,7 +40,7 @@ _KIND_BY_MARK = {
 }
 _KIND_BY_JOB = {"cert-manager": "Certificate"}
 # Applications have labels called `kind` too, but Kubernetes capitalises its kinds.
-_KIND = re.compile(r"(?=.*[a-z])[A-Z][A-Za-z0-9]{1,62}")
+_CAPITALISED = re.compile(r"[A-Z].*[a-z]")
 _API_SERVICE = re.compile(r"v\d+(?:(?:alpha|beta)\d+)?\.[a-z0-9.-]+")
 _SCHEDULED = re.compile(r"(.+)-\d{8,10}")
 
@@ -101,7 +101,7 @@ def _custom_resource(labels: Mapping[str, str]) -> tuple[str, str] | None:
         *(kind for job, kind in _KIND_BY_JOB.items() if job in labels.get("job", "")),
         *(["APIService"] if _API_SERVICE.fullmatch(name) else []),
     ]
-    kind = next((kind.lower() for kind in kinds if _KIND.fullmatch(kind)), None)
+    kind = next((one.lower() for one in kinds if is_kind(one) and _CAPITALISED.match(one)), None)
     return (kind, name) if kind else None
 
 

@@ -6,7 +6,15 @@ from typing import Annotated, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from sentinel_contracts.base import WORKLOAD_KINDS, Strict, kind_of, name_of, placed, qualified
+from sentinel_contracts.base import (
+    WORKLOAD_KINDS,
+    Strict,
+    is_kind,
+    kind_of,
+    name_of,
+    placed,
+    qualified,
+)
 
 NamespacePattern = Annotated[str, StringConstraints(pattern=r"^[a-z0-9*?\[\]!-]{1,63}$")]
 
@@ -51,7 +59,7 @@ class Targets(Strict):
     @model_validator(mode="after")
     def _writes_name_their_kinds(self) -> Self:
         for pattern in self.writes:
-            if "/" in pattern and (not kind_of(pattern).isalnum() or pattern.count("/") > 2):
+            if "/" in pattern and (not is_kind(kind_of(pattern)) or pattern.count("/") > 2):
                 raise ValueError(
                     f"writes has {pattern}; give NAME, KIND/NAME or KIND/NAMESPACE/NAME, "
                     "with the kind spelt out"

@@ -92,6 +92,8 @@ def _json_mistake(text: str, error: json.JSONDecodeError) -> str:
     after = text[error.pos :].strip()
     if after.startswith(("//", "/*", "#")):
         mistake = "remove the comment"
+    elif "==== START logs" in after[:200].partition("\n")[0]:
+        mistake = "the line that begins a log is not as kubectl printed it"
     elif "," in (before, after[:1]) and after.lstrip(", \n").startswith(("}", "]")):
         mistake = "remove the comma before the closing bracket"
     elif ("\n" not in after and not text.rstrip().endswith(("}", "]"))) or not after:
@@ -120,8 +122,9 @@ def _yaml(text: str) -> Iterator[Document]:
                 yield Document(plain, text, node.start_mark.index, node.end_mark.index, node)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        if "end of stream" in str(error.problem):
-            raise DocumentError(line, "the file is cut short") from None
+        # The parser closes a last line that has no end, and only then misses the rest of it.
+        if line > (last := text.count("\n") + 1) or "end of stream" in str(error.problem):
+            raise DocumentError(min(line, last), "the file is cut short") from None
         if "\xa0" in text:
             line = text.count("\n", 0, text.index("\xa0")) + 1
             raise DocumentError(line, "not valid YAML: it has a non-breaking space") from None

@@ -1,5 +1,6 @@
 """Reads what people attach to bug reports: the output of `kubectl get` and `cluster-info dump`."""
 
+import io
 import json
 import re
 import sys
@@ -13,6 +14,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import to_json
 
+from sentinel_contracts.base import is_kind
 from sentinel_runtime.errors import UserError, describe
 from sentinel_runtime.workloads import parse_object
 
@@ -23,7 +25,9 @@ MAX_BYTES = 256 * 2**20
 """Of all files together."""
 _SUFFIXES = (".json", ".yaml", ".yml")
 _PACKED = (b"\x1f\x8b", b"PK\x03\x04", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"BZh")
-_LOG_START = re.compile(r"^==== START logs for container (\S+) of pod ([^/\s]+)/(\S+) ====$", re.M)
+_LOG_START = re.compile(
+    r"^==== START logs for container (\S+) of pod ([^/\s]+)/(\S+) ====[ \t]*$", re.M
+)
 NO_LOG = re.compile(
     r"(?:(?:Create log request|Request log) error: |unable to retrieve container logs for "
     r"|failed to try resolving symlinks in path )[^\n]*\s*"
@@ -136,7 +140,7 @@ def _decoded(data: bytes) -> str:
     # A program may log any bytes, but an object that is misread could be blamed for it.
     errors = "replace" if b"==== START logs" in data else "strict"
     try:
-        return data.decode(json.detect_encoding(data), errors).replace("\r\n", "\n")
+        return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), errors).read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise DocumentError(line, "this is not UTF-8; save it as UTF-8") from None
@@ -147,7 +151,7 @@ def _without_logs(text: str, logs: list[PodLog]) -> str:
     parts, place = [], 0
     while start := _LOG_START.search(text, place):
         container, namespace, pod = start.groups()
-        closing = start[0].replace("START", "END", 1)
+        closing = start[0].rstrip().replace("START", "END", 1)
         end = text.find(closing, start.end())
         if end < 0:
             line = text.count("\n", 0, start.start()) + 1
@@ -190,7 +194,7 @@ def _checked(document: Document, item: dict[str, Any], where: tuple[Step, ...]) 
     kind, metadata = item.get("kind"), item.get("metadata") or {}
     if not kind or not isinstance(kind, str):
         raise document.error(where, "this object has no kind")
-    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9-]{0,62}", kind):
+    if not is_kind(kind):
         raise document.error(where, "this object's kind may hold only letters, digits and hyphens")
     try:
         parse_object(item)

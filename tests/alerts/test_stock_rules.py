@@ -136,6 +136,7 @@ OTHERS = [
     (f"{STATE} customresource_kind=Kustomization name=apps exported_namespace=ops", "kustomization/apps", "ops"),
     ("job=cert-manager service=cert-manager name=tls namespace=certs exported_namespace=shop", "certificate/tls", "shop"),
     ("job=argocd-metrics name=cart namespace=argocd health_status=Degraded", "application/cart", "argocd"),
+    ("kind=Mail-Queue name=orders namespace=shop", "mail-queue/orders", "shop"),
     ("kind=Deployment name=cart namespace=shop", "service/cart", "shop"),
     ("service=cart kind=server name=checkout namespace=shop", "service/cart", "shop"),
     ("k8s.pod.name=db-0 k8s.namespace.name=shop", "pod/db-0 service/db", "shop"),

@@ -64,6 +64,13 @@ def test_every_form_gives_the_same_objects(tmp_path, contents):
     assert dump.latest.isoformat() == "2031-03-02T10:00:00+00:00"
 
 
+@pytest.mark.parametrize("ending", [" \n", "\r", " \r\n"])
+def test_a_stream_is_read_whatever_ends_its_lines(tmp_path, ending):
+    stream = f"{JSON}\n{START}panic\n{START.replace('START', 'END')}"
+    dump = read(tmp_path, stream.replace("\n", ending))
+    assert (dump.objects, [log.text.strip() for log in dump.logs]) == (OBJECTS, ["panic"])
+
+
 def test_a_stream_of_lists_and_logs_is_read_from_standard_input(monkeypatch):
     bare = {key: POD[key] for key in ("metadata", "spec")}
     lists = [{"kind": "PodList", "apiVersion": "v1", "items": [bare]}]
@@ -91,6 +98,11 @@ def test_a_stream_of_lists_and_logs_is_read_from_standard_input(monkeypatch):
             f"{JSON}\n{START}panic",
             f":{len(JSON.splitlines()) + 1}: the file is cut short, in the log of cart",
         ),
+        (YAML[: YAML.index("  spec:") + 4], ":20: the file is cut short"),
+        (
+            f"{JSON}\n> {START}",
+            f":{len(JSON.splitlines()) + 1}: not valid JSON: the line that begins a",
+        ),
         (yaml.safe_dump(POD) * 2, ":11: `apiVersion` is given twice"),
         ("NAME   READY\ncart   1/1\n", ":1: this is not a Kubernetes object; save"),
         (YAML.replace("kind: Pod", "sort: Pod"), ":14: this object has no kind"),
@@ -108,7 +120,7 @@ def test_a_stream_of_lists_and_logs_is_read_from_standard_input(monkeypatch):
             "alias",
         ),
     ],
-    ids=range(14),
+    ids=range(16),
 )
 def test_a_bad_file_is_named_with_its_line_and_the_cause(tmp_path, content, message):
     with pytest.raises(UserError, match="file0") as raised:

@@ -67,6 +67,12 @@ def test_metrics_read_the_same_however_they_were_saved(load, saved):
     assert (series.times, series.values) == ([1931248800, 1931248860], [0.25, 2.5])
 
 
+def test_a_kind_may_hold_a_hyphen(load):
+    world = load({"metrics.csv": METRICS.replace("service/", "Mail-Queue/")})
+    [series] = call(world, observe.QUERY_METRICS, **WINDOW).series
+    assert series.component == "mail-queue/café"
+
+
 @pytest.mark.parametrize(
     ("name", "content", "complaint"),
     [

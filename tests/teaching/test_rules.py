@@ -72,7 +72,7 @@ async def test_all_that_a_rule_asks_must_hold_of_the_origin(load, match, holds):
         (labelling(r"{complaint: '(a)\1'}"), 3, "not an RE2 pattern"),
         (labelling("{complaint: '((a{1000}){1000}){1000}'}"), 3, "not an RE2 pattern"),
         (labelling("{complant: a}"), 3, "Did you mean complaint?"),
-        (labelling("{kind: Deployment.}"), 3, "only ASCII letters and digits"),
+        (labelling("{kind: Deployment.}"), 3, "only ASCII letters, digits"),
         (labelling("{alert: A, kind: }"), 3, "give it a value"),
         (labelling("{}"), 3, "give at least one of alert"),
         (labelling("{causes: [reported_falure]}"), 3, "Did you mean reported_failure?"),

@@ -9,6 +9,7 @@ from typing import Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from sentinel_contracts import rule
+from sentinel_contracts.base import is_kind
 from sentinel_contracts.causes import Cause
 from sentinel_runtime import yaml_file
 
@@ -28,8 +29,8 @@ class _Match(rule.Match):
     @field_validator("kind")
     @classmethod
     def _is_a_kind(cls, kind: str) -> str:
-        if not (kind.isascii() and kind.isalnum()):
-            raise ValueError("a kind has only ASCII letters and digits, as in Deployment")
+        if not is_kind(kind):
+            raise ValueError("a kind has only ASCII letters, digits and hyphens, as in Deployment")
         return kind
 
     @field_validator("complaint")

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BeforeValidator, ValidationError
 
-from sentinel_contracts.base import Model, Time
+from sentinel_contracts.base import Model, Time, is_kind
 from sentinel_contracts.changes import ChangeHistory
 from sentinel_contracts.tools.observe import LogLine, Span
 from sentinel_runtime.errors import describe
@@ -35,14 +35,13 @@ _TRUTH = {
     **dict.fromkeys(("1", "1.0", "true", "yes"), True),
     **dict.fromkeys(("0", "0.0", "false", "no"), False),
 }
-_KIND = re.compile(r"[A-Za-z][A-Za-z0-9]{0,62}")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
 @lru_cache(maxsize=4096)
 def _component(text: str) -> str:
     kind, _, name = text.strip().partition("/")
-    if not _KIND.fullmatch(kind) or not 0 < len(name) <= 400:
+    if not is_kind(kind) or not 0 < len(name) <= 400:
         cause = "is not a component; write service/NAME, node/NAME or another KIND/NAME"
         raise ValueError(f"{text[:60]!r} {cause}")
     if "\0" in name:
