@@ -11,6 +11,8 @@ import yaml
 from typer.testing import CliRunner
 
 from sentinel_cli.main import build
+from sentinel_contracts.base import component_of
+from sentinel_runtime.targets import Targets
 from tests.support.servers import free_port, program
 
 SECRET = "Zq7wXk29fLm4Rt81"
@@ -123,3 +125,12 @@ def test_a_kind_may_hold_a_hyphen_and_a_bad_one_is_named(diagnose, kind, status)
 
     assert done.exit_code == status
     assert ("mail-queue/orders" if status == 1 else "letters, digits") in done.output
+
+
+def test_a_kind_with_a_hyphen_can_be_the_target_and_be_written_to_in_a_namespace(diagnose):
+    saved = written("odd.json", queue("False") | {"kind": "Mail-Queue"})
+    assert diagnose(f"{saved} mail-queues.mail.example/orders").exit_code == 1
+
+    targets = Targets(writes=["mail-queue/shop/*"])
+    assert targets.write_denial(component_of("Mail-Queue", "shop", "orders")) is None
+    assert targets.write_denial(component_of("Mail-Queue", "bank", "orders"))

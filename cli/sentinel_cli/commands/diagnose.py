@@ -45,7 +45,7 @@ _SHORT = {
     "sts": "statefulset",
     "svc": "service",
 }
-_TARGET = re.compile(r"(?:([a-z][a-z0-9]*)(?:\.[a-z0-9.-]+)?/)?([a-z0-9][a-z0-9.:_-]{0,252})")
+_TARGET = re.compile(r"(?:([a-z][a-z0-9-]*)(?:\.[a-z0-9.-]+)?/)?([a-z0-9][a-z0-9.:_-]{0,252})")
 _NAMESPACE = re.compile(r"[a-z0-9][a-z0-9-]{0,62}")
 
 
