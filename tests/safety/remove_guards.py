@@ -72,7 +72,7 @@ RULES = [
         "source.unfinished or any(op.action.component for op in source.operations)",
         "False",
     ),
-    (9, f"{CONTROLLER}/batch.py", "self.room(state.severity) > 0", "True"),
+    (9, f"{CONTROLLER}/admission.py", "self._room(state.severity) <= 0", "False"),
     (10, f"{CONTROLLER}/persist.py", 'f"{job.id}:{job.attempt}"', "job.id"),
     (10, f"{STORE}/outbox.py", " if error is None]", "]"),
     (10, f"{AUDIT}/sink.py", " if key not in chained", ""),
