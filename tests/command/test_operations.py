@@ -104,3 +104,20 @@ async def test_a_fix_by_hand_is_verified_when_the_alert_ends(one_rig):
     await one_rig.controller.take_alerts(ended)
     state = await one_rig.settle()
     assert (state.status, state.request(request.id).state) == ("resolved", "stale")
+
+
+async def test_a_rollback_that_mended_its_service_is_not_undone_for_anothers_trouble(one_rig):
+    rig = one_rig
+    await rig.begin("one-service-two-investigations")
+    (whole,) = rig.open()
+    rig.id = whole.id
+    stays = {"metric": "error_ratio", "value": 0.4, "seconds": 10_000}
+    rig.change(kind="metric", component="service/api-gateway", **stays)
+    await rig.answer(whole.pending[0])
+    state = await rig.settle()
+
+    assert [(check.state, check.mended) for check in state.verifications] == [
+        ("not_recovered", True)
+    ]
+    assert state.rounds == 2 and "mended payment-service" in state.headline
+    assert not [asked for asked in state.pending if "payment-service" in asked.summary]

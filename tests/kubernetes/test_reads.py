@@ -149,6 +149,10 @@ async def test_crash_lines_are_found_behind_start_up_noise(plane, namespace, too
     assert found.availability is Availability.PARTIAL
     assert [pattern.sample for pattern in mined.patterns] == ["FATAL no disk"]
 
+    before_this_crash = window() | {"end": now - timedelta(seconds=5)}
+    again = await tools(observe.SEARCH_LOGS, **before_this_crash, errors_only=True)
+    assert [line.message for line in again.lines] == ["FATAL no disk"]
+
 
 async def test_log_bytes_that_are_not_utf8_are_read_with_replacement(plane, namespace, tools, pod):
     now = datetime.now(UTC)

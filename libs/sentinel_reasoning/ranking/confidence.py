@@ -128,9 +128,9 @@ def _doubts(origin: Origin, gaps: Sequence[EvidenceGap], since: datetime) -> Ite
             Confidence.MEDIUM if is_verified(origin) else Confidence.LOW,
             "It began well after the alert did.",
         )
-    if (is_verified(origin) and not origin.blame) or any(
-        s.weight > 1 for s in origin.standing.signs
-    ):
+    harmed = origin.blame.victim.signs if origin.blame and origin.proof is Proof.SHOWN else []
+    recomputed = any(sign.weight > 1 for sign in (*origin.standing.signs, *harmed))
+    if recomputed or (is_verified(origin) and not origin.blame):
         return
     if any(gap.kind is None and gap.component == origin.component for gap in gaps):
         yield Confidence.LOW, "Its Service Investigator did not report, and could have cleared it."

@@ -123,6 +123,10 @@ def accounts_for(
         strength = reach = 0.8
     elif last is Link.CALLED_BY and alike and cause.provokes:
         strength = reach = 0.9
+    elif _serves_as_before(cause) and (
+        first is Link.ASSUMED or (first is Link.CALLS and victim.named)
+    ):
+        strength = reach = 0.0
     elif contained:
         strength, reach = 0.15 * strength, 0.6 * reach
     elif last in (Link.CALLED_BY, Link.HOSTS):
@@ -168,6 +172,12 @@ def accounts_for(
     return strength * timing * min(1.0, cause.weight / _CLEAR), reach * (
         0.3 + 0.7 * timing if timing > 0.25 else timing
     )
+
+
+def _serves_as_before(cause: Standing) -> bool:
+    """New pods that never become ready get no request, and the old ones still answer."""
+    stuck = cause.has(Trait.NEW_REVISION) and cause.has(Trait.CRASH, Trait.PLATFORM)
+    return stuck and not cause.has(Trait.FAILING, Trait.SLOW)
 
 
 def _timing(cause: Standing, victim: Standing, *, direct: bool) -> float:

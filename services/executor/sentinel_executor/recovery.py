@@ -153,6 +153,7 @@ def judged(check: Verification, health: Health, now: datetime) -> Verification:
         detail = f"After {recovery.give_up_seconds} s, {detail}"
     # Thinned series can move a stretch's start a little; a restart moves it past the last look.
     broken = health.since is None or (check.checked_at and health.since > check.checked_at)
+    elsewhere = bool(health.trouble) and health.about not in (None, recovery.component)
     return check.model_copy(
         update={
             "state": state,
@@ -162,6 +163,7 @@ def judged(check: Verification, health: Health, now: datetime) -> Verification:
             "healthy_since": health.since,
             "sound_since": health.sound_since,
             "failing": bool(health.trouble) and not health.blind,
+            "mended": elsewhere and bool(recovery.was_unready or recovery.indicators),
             "edits": list(health.edits) or check.edits,
             "put_back_by": health.put_back_by,
             "restarts": check.restarts + bool(check.healthy_since and broken),

@@ -58,6 +58,7 @@ def service_account(case: Case) -> None:
         f"Create the service account {account}, or correct serviceAccountName in {case.name}.",
         strength=0.95 if said else 0.8,
         fields=["serviceAccountName"],
+        blames=("ServiceAccount", account),
     )
 
 
@@ -210,4 +211,5 @@ def _over(
         component=f"namespace/{case.namespace}",
         strength=strength,
         facts={"quota": quota},
+        blames=("ResourceQuota", quota),
     )

@@ -151,8 +151,17 @@ class Case:
         onset: datetime | None = None,
         facts: dict[str, str] | None = None,
         points_to: Sequence[str] = (),
+        blames: tuple[str, str] | None = None,
     ) -> None:
-        """`fields` and `names` are what is at fault, so that a Change to them can be found."""
+        """`fields` and `names` are what is at fault, so that a Change to them can be found.
+
+        So is the object whose kind and name are `blames`, if the history can undo a Change to it.
+        """
+        estate = self.place.estate
+        for change in estate.changes:
+            if (change.kind, change.name) == blames and change.namespace == self.namespace:
+                points_to = [estate.component(change.kind, change.namespace, change.name)]
+                names = f"{change.kind} {change.name}"
         start = onset or min(filter(None, map(health.unready_since, self.failing)), default=None)
         self.scene.sign(
             component or self.entity.component,

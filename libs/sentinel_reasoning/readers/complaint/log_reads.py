@@ -4,6 +4,7 @@ import asyncio
 from collections import defaultdict
 from datetime import timedelta
 
+from sentinel_contracts.base import kind_of
 from sentinel_contracts.signs import Link, Trait
 from sentinel_contracts.tools import observe
 from sentinel_contracts.tools.contract import ToolResult
@@ -100,7 +101,7 @@ def _of_interest(scene: Scene, around: Surroundings) -> set[str]:
         return set(estate.entities)
     for (source, target), link in estate.links.items():
         onward[source] += [target] * (link is not Link.HOSTS)
-        onward[target] += [source] * (link is Link.CALLS)
+        onward[target] += [source] * (link is Link.CALLS and kind_of(target) != "external")
     for sign in scene.signs:
         onward[sign.component] += sign.points_to
     found = {

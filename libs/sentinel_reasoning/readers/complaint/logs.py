@@ -91,22 +91,24 @@ async def read(scene: Scene) -> None:
             moved[sign.component].add(sign.start)
     restarting = {sign.component for sign in scene.signs if Trait.CRASH in sign.traits}
     watched = watched_minutes(pattern for each in logged.values() for pattern, _ in each)
-    unmatched = scene.now - timedelta(minutes=watched[-1]) > scene.since - _WITH_THE_TROUBLE
     for component in sorted({*ends, *logged} & around.estate.entities.keys()):
         entity, each = around.estate.entities[component], logged.get(component, [])
         failing, name = unwell_pods(entity, scene.now), each[0][0].component if each else component
-        degraded = view.services.get(name)
+        degraded, volume = view.services.get(name), lines_by_minute(p for p, _ in each)
+        erring = bool(degraded and degraded.errors)
+        # Pods that were replaced take their logs with them.
+        oldest = max(volume) if erring and volume else watched[-1]
         setting = _Setting(
             entity,
             {pod.metadata.name for pod in failing},
             min(filter(None, map(health.unready_since, failing)), default=None),
             bool(failing) or component in restarting,
-            "error_ratio" in view.metrics.of(name) and not (degraded and degraded.errors),
+            "error_ratio" in view.metrics.of(name) and not erring,
             moved[component],
             onsets,
-            unmatched,
+            scene.now - timedelta(minutes=oldest) > scene.since - _WITH_THE_TROUBLE,
         )
-        volume, lines = lines_by_minute(pattern for pattern, _ in each), []
+        lines = []
         for pattern, source in each:
             if _may_complain(pattern, setting):
                 new = novelty(pattern, volume, watched, scene.now)

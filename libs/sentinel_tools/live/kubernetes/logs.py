@@ -22,6 +22,7 @@ TAIL_LINES = 5000
 _LINES_IN_ALL = 50_000
 _STREAM_BYTES = 4 * 2**20
 _LINE_LENGTH = 4000
+_SINCE_ASKED = timedelta(minutes=1)
 _FIRST_WORDS = timedelta(minutes=5)
 """Nearly every program has logged something by then."""
 
@@ -108,6 +109,8 @@ class Logs:
             gaps.notes.append(
                 f"the node keeps a log of {stream.component} only from {began:%H:%M}Z"
             )
+        # A node keeps only the last run that ended, which may be later than the question.
+        end = window.end + _SINCE_ASKED * stream.previous
         return [
             observe.LogLine(
                 component=stream.component,
@@ -117,7 +120,7 @@ class Logs:
                 previous=stream.previous,
             )
             for time, message in map(_stamped, rows)
-            if message and (time is None or window.start <= time <= window.end)
+            if message and (time is None or window.start <= time <= end)
         ]
 
     async def _rotated(self, stream: _Stream, window: Window, first_row: str) -> datetime | None:

@@ -28,7 +28,7 @@ class Choice:
 
 
 def options(turn: Turn) -> list[Option]:
-    """No move is made twice unasked, and only a step that still stands can be reversed."""
+    """No move is made twice unasked, and only a step that stands and did no good is reversed."""
     state = turn.state
     if state.proposal:
         return moves.asked_for(turn.rules, state.proposal)
@@ -36,7 +36,9 @@ def options(turn: Turn) -> list[Option]:
         return []
     done = _done(state)
     undone = {check.operation_id for check in state.verifications if check.put_back_by}
-    standing = done.keys() - {moves.key_of(o.action) for o in state.operations if o.id in undone}
+    helped = {check.operation_id for check in state.verifications if check.mended}
+    final = {moves.key_of(op.action) for op in state.operations if op.id in undone | helped}
+    standing = done.keys() - final
     return [
         option
         for option in moves.options(turn.rules, state.environment, state.diagnosis)

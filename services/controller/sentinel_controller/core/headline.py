@@ -38,7 +38,8 @@ def _failed_recovery(state: State, policy: Policy) -> str | None:
     if tried:
         what = f"“{tried.what}”" if tried.request else f"{tried.by}'s fix by hand"
         fate = f"was undone by {last.put_back_by}" if last.put_back_by else "did not help"
-        setback = f"{what} {fate}, and {setback}"
+        mended = f"{what} mended {words.named(last.recovery.component)}, but other trouble remains"
+        setback = mended if last.mended else f"{what} {fate}, and {setback}"
     if asked := _pending_remediation(state):
         choice = "undo it" if story.is_undo(asked) else f"try “{asked.summary}”"
         return f"{setback}: {_deciders(state, policy, asked)} must decide whether to {choice}."

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from sentinel_contracts.api import Reinvestigate
-from sentinel_contracts.evidence import Phase
+from sentinel_contracts.evidence import Availability, Phase
 from sentinel_contracts.investigation import JobState, Kind, Status
 from sentinel_contracts.jobs import JobKind, Report
 from sentinel_contracts.records import RecordKind
@@ -19,6 +19,7 @@ SERVICE_INVESTIGATOR_LIMIT = 3
 
 _READING = (Phase.TRIAGE, Phase.EVIDENCE_COLLECTION)
 _YOUNG_ALERT, _FIRST_WAIT, _FURTHER_LOOKS = timedelta(minutes=3), timedelta(seconds=30), 4
+_FOR_A_SOURCE = timedelta(seconds=10)
 
 
 def begin_round(turn: Turn) -> None:
@@ -100,7 +101,12 @@ def _plan_another_look(turn: Turn) -> None:
     enough = found and found.confidence.at_least(turn.policy.minimum_confidence)
     young = age < _YOUNG_ALERT and state.rounds <= _FURTHER_LOOKS
     if state.kind is Kind.INCIDENT and young and not enough:
-        state.reinvestigate_at = turn.now + max(age, _FIRST_WAIT)
+        unanswered = any(
+            gap.availability is Availability.SOURCE_UNAVAILABLE and not gap.absent
+            for gap in state.evidence_gaps
+        )
+        wait = _FOR_A_SOURCE * state.rounds if unanswered else max(age, _FIRST_WAIT)
+        state.reinvestigate_at = turn.now + wait
 
 
 def _take_triage(turn: Turn, report: Report) -> None:

@@ -44,7 +44,12 @@ class Attempt:
 
     @property
     def in_vain(self) -> bool:
-        return bool(self.check and self.check.state is VerificationState.NOT_RECOVERED)
+        failed = self.check and self.check.state is VerificationState.NOT_RECOVERED
+        return bool(failed and not self.mended)
+
+    @property
+    def mended(self) -> bool:
+        return bool(self.check and self.check.mended)
 
     @property
     def by_a_program(self) -> bool:
@@ -65,6 +70,8 @@ class Attempt:
     def judged(self) -> str:
         if self.request and is_undo(self.request):
             return f"{self.told} This undid the earlier attempt."
+        if self.mended:
+            return f"{self.told} It mended that, and other trouble remained."
         verdict = " Recovery followed." if self.helped else " It did not help." * self.in_vain
         return self.told + verdict
 
