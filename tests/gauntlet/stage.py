@@ -36,6 +36,7 @@ _AGED = [
     f"/apis/{gitops.FLUX}/kustomizations",
 ]
 _WRITES = "configmap networkpolicy role rolebinding resourcequota horizontalpodautoscaler pod node"
+_WRITES += " serviceaccount limitrange"
 _APPROVER = "checker"
 
 
