@@ -20,6 +20,7 @@ _FOR_READERS_ONLY = {
     "added_seconds",
     "began_unseen",
     "stale_in",
+    "read_in",
     "address",
     "older",
     "source_known",

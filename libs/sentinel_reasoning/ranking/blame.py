@@ -170,11 +170,10 @@ def _in_time(change: Sign, victim: Standing, link: Link | None) -> tuple[Proof, 
         barred |= bool(said and is_barred(said.text)) and "Role" in change.facts.get("kind", "")
         if checked and not victim.has(Trait.CRASH):
             return Proof.RECENT, other
-        if (
-            echoed
-            or (barred and not unplaced)
-            or (link is Link.REFERS_TO and victim.has(Trait.CRASH))
-        ):
+        took_it = victim.component in change.facts.get("read_in", "").split() and not victim.named
+        felt = took_it and victim.has(Trait.FAILING, Trait.SLOW) and not victim.has(Trait.LOAD)
+        read = link is Link.REFERS_TO and (victim.has(Trait.CRASH) or felt)
+        if echoed or (barred and not unplaced) or read:
             return Proof.FOLLOWS, follows
         return Proof.FITS, fits
     if link is not None:
@@ -193,6 +192,8 @@ def _in_time(change: Sign, victim: Standing, link: Link | None) -> tuple[Proof, 
     if said and victim.says(Trait.SURROUNDINGS) and not echoed:
         if said.points_to:
             return Proof.RECENT, other
+        if Trait.SATURATED in victim.signs[0].traits:
+            return Proof.FOLLOWS, "it has needed more for the same traffic since"
         if is_particular(said.text) or victim.has(Trait.CRASH):
             return Proof.FITS, fits
     return Proof.FOLLOWS, follows

@@ -53,13 +53,15 @@ def read(scene: Scene, estate: Estate) -> None:
     for entity in list(estate.entities.values()):
         for raw in entity.objects:
             if recorded := history.pop(key_of(raw), None):
-                stale = _stale_in(entity, users[entity.component], recorded[-1].at)
-                _recorded(scene, estate, entity.component, recorded[-1], stale)
+                using, at = users[entity.component], recorded[-1].at
+                facts = _stale_in(entity, using, at) | _read_in(using, at)
+                _recorded(scene, estate, entity.component, recorded[-1], facts)
             elif raw["kind"] not in _RUN_BY_THEMSELVES + WORKLOAD_KINDS:
                 _inferred(scene, estate, entity, raw, users[entity.component])
     for (namespace, kind, name), changes in history.items():
         if changes[-1].verb == "deleted":
-            component = estate.component(kind, namespace, name)
+            prefix = "service" if kind in WORKLOAD_KINDS else kind
+            component = estate.component(prefix, namespace, name)
             _recorded(scene, estate, component, changes[-1], {})
             for entity in estate.entities.values():
                 if entity.namespace == namespace and (kind, name) in entity.dangling:
@@ -161,6 +163,18 @@ def _values(fields: Raw, value: Any, path: str) -> Iterator[tuple[str, Any]]:
     for name, inner in named.items():
         if name in value and name != "status":
             yield from _values(inner, value[name], f"{path}.{name}")
+
+
+def _read_in(users: list[Entity], at: datetime) -> dict[str, str]:
+    """The workloads whose every pod was made after the Change, and so runs with it."""
+
+    def renewed(user: Entity) -> bool:
+        assert user.workload
+        made = [pod.metadata.creation_timestamp for pod in health.live_pods(user.workload)]
+        return bool(made) and all(time and time >= at - _WITH_ITS_CREATION for time in made)
+
+    fresh = " ".join(user.component for user in users if renewed(user))
+    return {"read_in": fresh} if fresh else {}
 
 
 def _stale_in(entity: Entity, users: list[Entity], at: datetime) -> dict[str, str]:

@@ -59,7 +59,8 @@ def gist(line: str) -> str:
         with suppress(ValueError, RecursionError):
             text = text[:start] + " ".join(_spoken(json.loads(text[start:])))
     text = _LEVEL.sub("", _NOISE.sub("", text).strip())
-    return " ".join(re.sub(r'\b(?:msg|error|err)=(?=")|\\(?=")', "", text).split()) or line.strip()
+    text = re.sub(r'\b(?:msg|error|err)=(?=")|\\(?=")', "", text)
+    return " ".join(text.split()).rstrip(",;") or line.strip()
 
 
 def masked(text: str) -> str:

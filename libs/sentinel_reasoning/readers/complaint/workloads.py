@@ -25,6 +25,8 @@ _BUILT_IN = ("Deployment", "StatefulSet", "DaemonSet", *_JOBS)
 _STARTING = ("PodInitializing", "ContainerCreating", "")
 _SAY_LITTLE = ("BackOff", "Unhealthy", "ProbeWarning", "BackoffLimitExceeded", "NodeNotReady")
 _START_TAKES = timedelta(seconds=60)
+_A_PROBE_TAKES, _LAGS = timedelta(seconds=10), 3
+"""Kubernetes probes that often unless it is told otherwise."""
 _MOST = 4
 _PLATFORM = (Trait.PLATFORM,)
 
@@ -42,7 +44,7 @@ def unwell_pods(entity: Entity, now: datetime) -> list[k8s.Pod]:
     failing = [
         pod
         for pod in health.failing_pods(entity.workload, now)
-        if pod.metadata.name in refusing or not _starting(pod, now)
+        if pod.metadata.name in refusing or not _starting(pod, now) or _lags(pod, entity, now)
     ]
     if entity.kind not in _JOBS:
         return failing
@@ -185,6 +187,25 @@ def _starting(pod: k8s.Pod, now: datetime) -> bool:
         for _, status in health.containers(pod)
     )
     return bool(made and now - made < _START_TAKES and calm and pod.spec.node_name)
+
+
+def _lags(pod: k8s.Pod, entity: Entity, now: datetime) -> bool:
+    """It has run unready for several times as long as any of its kind took to become ready."""
+    took = [
+        ready.last_transition_time - began
+        for other in entity.pods
+        if health.is_ready(other) and (began := _running_since(other))
+        if (ready := health.condition(other.status.conditions, "Ready"))
+        and ready.last_transition_time
+    ]
+    began = _running_since(pod)
+    return bool(took and began and now - began > max(_A_PROBE_TAKES, _LAGS * max(took)))
+
+
+def _running_since(pod: k8s.Pod) -> datetime | None:
+    runs = [status.state.running for status in pod.status.container_statuses]
+    starts = [run.started_at for run in runs if run and run.started_at]
+    return max(starts) if starts and len(starts) == len(runs) else None
 
 
 def _unmended_runs(entity: Entity) -> list[Raw]:

@@ -119,6 +119,8 @@ class Writer:
                     diff = [Difference(path=reference_to(raw), before="the whole object")]
                 else:
                     diff = differences_of(raw, reply.json())
+                if raw is None and not diff:
+                    diff = [Difference(path=reference_to(reply.json()), after="the whole object")]
             return infra.OperationStatus(idempotent=True, diff=diff, pin=prepared.pin)
         raise refusal("something else keeps changing it")
 

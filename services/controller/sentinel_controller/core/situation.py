@@ -47,7 +47,8 @@ def activity(state: State) -> tuple[Activity, str]:
         return Activity.WATCHING, f"If this is an Incident: sentinel promote {state.id}"
     if state.reinvestigate_at and state.firing_count:
         again = f"{state.reinvestigate_at:%H:%M:%S} UTC"
-        return Activity.WATCHING, f"Nothing is proposed yet. SENTINEL looks again at {again}."
+        why = f", as {state.obstacle.rstrip('.')}" if state.obstacle else ""
+        return Activity.WATCHING, f"Nothing is proposed yet{why}. SENTINEL looks again at {again}."
     return Activity.WATCHING, (
         f"Nothing is proposed, as {(state.obstacle or 'no runbook applies').rstrip('.')}. "
         f"Look again with `sentinel reinvestigate {state.id}`; "
