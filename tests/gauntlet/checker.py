@@ -16,7 +16,7 @@ _ALERT_SECONDS, _PATIENCE_SECONDS, _QUIET_SECONDS = 60, 90, 35
 _RETURN_SECONDS = 30
 _BUSY = ("queued", "investigating", "awaiting_approval", "executing", "verifying")
 _KINDS = "Deployment StatefulSet ConfigMap Secret Service NetworkPolicy Role RoleBinding"
-_KINDS += " ResourceQuota HorizontalPodAutoscaler"
+_KINDS += " ResourceQuota HorizontalPodAutoscaler ServiceAccount"
 
 
 @dataclass

@@ -13,6 +13,7 @@ PATHS = {
     "ConfigMap": "/api/v1/configmaps",
     "Secret": "/api/v1/secrets",
     "ResourceQuota": "/api/v1/resourcequotas",
+    "ServiceAccount": "/api/v1/serviceaccounts",
     "Deployment": "/apis/apps/v1/deployments",
     "StatefulSet": "/apis/apps/v1/statefulsets",
     "NetworkPolicy": "/apis/networking.k8s.io/v1/networkpolicies",

@@ -27,7 +27,7 @@ from .world import World
 _AGE_SECONDS = 3 * 3600
 _AGED = [
     *PATHS.values(),
-    *(f"/api/v1/{kind}" for kind in ("serviceaccounts", "endpoints", "namespaces", "nodes")),
+    *(f"/api/v1/{kind}" for kind in ("endpoints", "namespaces", "nodes")),
     *(f"/apis/apps/v1/{kind}" for kind in ("replicasets", "controllerrevisions")),
     "/apis/apiregistration.k8s.io/v1/apiservices",
     "/apis/scheduling.k8s.io/v1/priorityclasses",
