@@ -5,7 +5,7 @@ import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from prometheus_client import Gauge
 from pydantic import BaseModel
@@ -17,11 +17,13 @@ from sentinel_contracts.digest import derive_id
 
 from .. import clock, tracing
 from ..audit_batches import batches
-from ..bus import Bus
 from ..crash_points import Point, reach
 from ..periodic import Periodic
 from .database import Store
 from .tables import outbox
+
+if TYPE_CHECKING:
+    from ..bus import Bus
 
 _LAG = Gauge("sentinel_outbox_lag_seconds", "Age of the oldest message that is due to be sent.")
 _READ_AT = Gauge("sentinel_outbox_read_timestamp_seconds", "When the store last answered.")
@@ -139,7 +141,7 @@ def confirm_audited(connection: Connection, batch_ids: Sequence[str]) -> None:
 class Relay(Periodic):
     """Replicas may publish a row twice. The stream and every consumer tolerate that."""
 
-    def __init__(self, store: Store, bus: Bus, sender: str) -> None:
+    def __init__(self, store: Store, bus: "Bus", sender: str) -> None:
         super().__init__(1.0, self._send_due)
         self._store, self._bus, self._sender = store, bus, sender
         self._in_hand: list[_Row] = []
