@@ -5,38 +5,25 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from faststream.nats import NatsBroker
+from faststream.specification import AsyncAPI
 from pydantic import BaseModel
 
 from sentinel_contracts import subjects
-from sentinel_contracts.audit import AuditBatch, ChainQuery, ChainVerdict, QuarantinedMessage
-from sentinel_contracts.jobs import Job, Report, SloReading
+from sentinel_contracts.audit import ChainVerdict
 from sentinel_contracts.oracle import Oracle
-from sentinel_contracts.reads import ReadRequest, ReadResult
-from sentinel_contracts.remediation import Order, Progress
+from sentinel_contracts.reads import ReadResult
 from sentinel_contracts.room import LiveEvent
 from sentinel_contracts.runbook import Runbook
 from sentinel_contracts.tools.contract import Permission
 from sentinel_contracts.tools.registry import REGISTRY
 from sentinel_controller.api.app import create_app
 from sentinel_controller.formats import SOURCES
-from sentinel_runtime import bus_access, lifecycle
+from sentinel_runtime import bus_access, channels, lifecycle
 from sentinel_tools.live.catalog import Settings
 
 ROOT = Path(__file__).resolve().parent.parent
 
-MESSAGES: dict[str, type[BaseModel]] = {
-    subjects.JOBS: Job,
-    subjects.URGENT_JOBS: Job,
-    subjects.MODEL_JOBS: Job,
-    subjects.REPORTS: Report,
-    subjects.SLOS: SloReading,
-    subjects.ORDERS: Order,
-    subjects.PROGRESS: Progress,
-    subjects.AUDIT: AuditBatch,
-    subjects.QUARANTINE: QuarantinedMessage,
-    subjects.AUDIT_CHECK: ChainQuery,
-    subjects.READS: ReadRequest,
-}
 OTHER_SCHEMAS: list[type[BaseModel]] = [
     ChainVerdict,
     ReadResult,
@@ -54,25 +41,22 @@ CLASSES = {
 
 
 def asyncapi() -> dict[str, Any]:
+    """From the bus's own publishers. Each payload refers to its file in `schemas`."""
+    broker = NatsBroker("nats://127.0.0.1:4222")
+    channels.publishers(broker)
+    described = AsyncAPI(broker, title="SENTINEL", version="1").to_specification()
+    document: dict[str, Any] = described.to_jsonable()
+    del document["components"]["schemas"]
+    for message in document["components"]["messages"].values():
+        message["payload"]["$ref"] = f"schemas/{message['payload']['$ref'].split('/')[-1]}.json"
+    # Others publish these, each in its own format.
     headers = {"properties": {subjects.ENVIRONMENT_HEADER: {"type": "string"}}, "type": "object"}
-    alerts = {
+    document["channels"]["alerts"] = {
         "address": subjects.alerts("{source}"),
         "parameters": {"source": {"enum": list(SOURCES)}},
         "messages": {"Webhook": {"summary": "As its sender writes it.", "headers": headers}},
     }
-    channels = {
-        subject.removeprefix("sentinel."): {
-            "address": subject,
-            "messages": {model.__name__: {"payload": {"$ref": f"schemas/{model.__name__}.json"}}},
-        }
-        for subject, model in MESSAGES.items()
-    }
-    return {
-        "asyncapi": "3.0.0",
-        "info": {"title": "SENTINEL", "version": "1"},
-        "defaultContentType": "application/json",
-        "channels": {"alerts": alerts, **channels},
-    }
+    return document
 
 
 def tool_reference() -> str:
@@ -126,7 +110,7 @@ def state_diagrams() -> str:
 
 def files() -> dict[Path, str]:
     documents = {"openapi.json": create_app().openapi(), "asyncapi.json": asyncapi()}
-    for model in (*MESSAGES.values(), *OTHER_SCHEMAS):
+    for model in (*channels.CONTRACTS.values(), *OTHER_SCHEMAS):
         documents[f"schemas/{model.__name__}.json"] = model.model_json_schema()
     written = {
         ROOT / "contracts" / name: json.dumps(document, indent=1) + "\n"

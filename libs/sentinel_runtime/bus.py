@@ -13,10 +13,12 @@ from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.js import JetStreamContext, api
 from nats.js.errors import APIError, NotFoundError
+from pydantic import BaseModel
 
 from sentinel_contracts import subjects
+from sentinel_contracts.subjects import stream_of
 
-from . import tracing
+from . import channels, tracing
 from .errors import TransientError
 from .settings import BusSettings
 from .tls import trusting
@@ -29,11 +31,6 @@ _MOST_OVERHEARD = 50_000
 _NO_SUCH_STREAM = 10059
 
 _log = structlog.get_logger()
-
-
-def stream_of(subject: str) -> str:
-    """Each kind of message has a stream of its own, so that a storm fills only one."""
-    return "SENTINEL_" + subject.split(".")[1].upper()
 
 
 def _files_are_gone(error: APIError) -> bool:
@@ -62,6 +59,7 @@ class Bus:
             logger=None,
             graceful_timeout=_GRACE_SECONDS,
         )
+        self._publishers = channels.publishers(self._broker)
         self._client: Client | None = None
 
     async def connect(self) -> None:
@@ -77,22 +75,27 @@ class Bus:
     def connected(self) -> bool:
         return self._client is not None and self._client.is_connected
 
+    async def send(self, subject: str, message: BaseModel, message_id: str) -> None:
+        if not isinstance(message, channels.CONTRACTS[subject]):
+            raise TypeError(f"{subject} does not carry a {type(message).__name__}")
+        await self.publish(subject, message.model_dump_json().encode(), message_id)
+
     async def publish(
         self, subject: str, payload: bytes, message_id: str, trace: str | None = None
     ) -> None:
-        """Returns once the stream has stored the message."""
+        """Takes a message that is already encoded. Returns once the stream has stored it."""
         self._require_connection()
         headers = {"Nats-Msg-Id": message_id}
         if trace := trace or tracing.current():
             headers[tracing.HEADER] = trace
         try:
-            await self._broker.publish(
-                payload,
-                subject,
-                stream=stream_of(subject),
-                headers=headers,
-                timeout=3,
-            )
+            if publisher := self._publishers.get(subject):
+                await publisher.publish(payload, headers=headers)
+            else:
+                stream, seconds = stream_of(subject), channels.PUBLISH_SECONDS
+                await self._broker.publish(
+                    payload, subject, stream=stream, headers=headers, timeout=seconds
+                )
         except (nats.errors.Error, TimeoutError) as error:
             raise TransientError(f"cannot publish to {subject}: {error!r}") from error
 

@@ -103,7 +103,7 @@ class Queue:
         if self.subject != subjects.QUARANTINE:
             environment = (message.headers or {}).get(subjects.ENVIRONMENT_HEADER)
             kept = quarantined(message.subject, message.data, str(error), environment)
-            await self.bus.publish(subjects.QUARANTINE, kept.model_dump_json().encode(), kept.id)
+            await self.bus.send(subjects.QUARANTINE, kept, kept.id)
         _MESSAGES.labels(self.subject, "quarantined").inc()
         await message.ack()
 

@@ -103,7 +103,7 @@ class Drill:
         report = Report(job_id=job.id, investigation_id=found.id, findings=findings, **said)
         bus = Bus(self.suite.bus("investigator"), "investigator")
         await bus.connect()
-        await bus.publish(subjects.REPORTS, report.model_dump_json().encode(), secrets.token_hex())
+        await bus.send(subjects.REPORTS, report, secrets.token_hex())
         await bus.close()
 
     def _judge(

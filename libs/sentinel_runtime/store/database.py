@@ -56,7 +56,8 @@ class Store:
         self._writer: AbstractContextManager[object] = nullcontext()
         if self.is_sqlite:
             self._writer = threading.Lock()
-            event.listen(self.engine, "connect", _prepare_sqlite)
+        prepare = _prepare_sqlite if self.is_sqlite else _prepare_postgres
+        event.listen(self.engine, "connect", prepare)
 
     async def transact(self, work: Callable[[Connection], T]) -> T:
         return await asyncio.to_thread(self.transact_now, work)
@@ -132,6 +133,15 @@ def insert_new(connection: Connection, table: Table) -> Insert:
 def _lost_a_race(error: exc.DBAPIError) -> bool:
     state = getattr(error.orig, "sqlstate", None)
     return isinstance(error, exc.IntegrityError) or state in _LOST_A_RACE
+
+
+def _prepare_postgres(connection: Any, _: object) -> None:
+    """A state is rewritten at every turn, and the default compression is several times slower."""
+    connection.execute(
+        "SELECT set_config(name, 'lz4', false) FROM pg_settings "
+        "WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals)"
+    )
+    connection.commit()
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:

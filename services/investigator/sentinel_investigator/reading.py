@@ -74,7 +74,7 @@ class Reading:
         events = gateway.audit_events or [_unfinished(gateway, result)]
         named = [event.model_copy(update={"actor": asked.caller}) for event in events]
         for batch in batches(named):
-            await self.bus.publish(subjects.AUDIT, batch.model_dump_json().encode(), batch.id)
+            await self.bus.send(subjects.AUDIT, batch, batch.id)
         return result
 
 

@@ -49,7 +49,7 @@ def build(settings: Settings) -> Service:
     async def send(job: Job, report: Report, events: list[AuditEvent]) -> None:
         # The calls are on the bus before the report that cites them.
         for batch in batches(events):
-            await bus.publish(subjects.AUDIT, batch.model_dump_json().encode(), batch.id)
+            await bus.send(subjects.AUDIT, batch, batch.id)
         reach(Point.BEFORE_REPORT)
         payload = bounds.encoded(scrub(report), MAX_MESSAGE_BYTES)
         await bus.publish(subjects.REPORTS, payload, f"{job.id}:{job.attempt}")
@@ -61,7 +61,7 @@ def build(settings: Settings) -> Service:
             await send(job, model_work.failed(job, endpoint), [])
         else:
             # A queue and workers of their own, so that a slow model holds none of these.
-            await bus.publish(subjects.MODEL_JOBS, job.model_dump_json().encode(), job.id)
+            await bus.send(subjects.MODEL_JOBS, job, job.id)
 
     async def consult(job: Job) -> None:
         assert not isinstance(endpoint, str)
@@ -81,8 +81,7 @@ def build(settings: Settings) -> Service:
         if result.current:
             objectives = result.current.objectives
             reading = SloReading(environment=environment, at=gateway.now, objectives=objectives)
-            payload = reading.model_dump_json().encode()
-            await bus.publish(subjects.SLOS, payload, f"{environment}:{gateway.now}")
+            await bus.send(subjects.SLOS, reading, f"{environment}:{gateway.now}")
 
     async def poll_objectives() -> None:
         await asyncio.gather(*map(poll, polled))
