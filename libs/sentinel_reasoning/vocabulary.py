@@ -103,7 +103,7 @@ def terms(text: str) -> set[str]:
     for token in _TOKEN.findall(text.lower()):
         parts = token.split("/")
         for part in (*parts, *(piece for each in parts for piece in each.split("."))):
-            plain = re.sub(r"[_.-]", "", part)
+            plain = part.replace("_", "").replace(".", "").replace("-", "")
             if len(plain) > 3 and plain not in _COMMON:
                 found.add(plain)
     return found

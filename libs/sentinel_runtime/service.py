@@ -5,6 +5,7 @@ import gc
 import os
 import signal
 import socket
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -22,6 +23,7 @@ from .errors import TransientError, UserError
 from .settings import Listen
 
 _GRACE_SECONDS = 15
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 _log = structlog.get_logger()
 
@@ -64,6 +66,9 @@ class Service:
         _log.info("starting", address="{}:{}".format(*listener.getsockname()))
         # What is loaded by now stays, and each full collection would stop work to look through it.
         gc.freeze()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        # A transaction's thread gives up its turn at each statement, and waits this long for it.
+        sys.setswitchinterval(0.001)
         uvicorn.Server(config).run([listener])
 
     @asynccontextmanager

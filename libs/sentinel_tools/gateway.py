@@ -144,10 +144,16 @@ class Gateway:
             patient = (error.retry_after or 0) <= _LONGEST_RETRY_SECONDS
             return error.failure.transient and patient and (error.retry_after or True)
 
-        with suppress(ToolError):
-            async for attempt in retry_context(again, contract.attempts, None, **_BACKOFF):
-                with attempt:
-                    output = await self._attempt(contract, arguments)
+        try:
+            output = await self._attempt(contract, arguments)
+        except ToolError as first:
+            # Setting up the retries costs as much as a quick read, so only a failure pays for it.
+            with suppress(ToolError):
+                async for attempt in retry_context(again, contract.attempts, None, **_BACKOFF):
+                    with attempt:
+                        if attempt.num == 1:
+                            raise first
+                        output = await self._attempt(contract, arguments)
         if errors:
             reason = redact(errors[-1].reason)[:500]
             self.failures.append(

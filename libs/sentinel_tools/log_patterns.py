@@ -93,15 +93,19 @@ def mine_patterns(lines: Iterable[RawLine], query: PatternQuery) -> LogPatterns:
     """Applies the whole query. The order of the lines does not matter."""
     wanted = set(query.components)
     shapes: dict[tuple[str, str], _Count] = {}
+    known: dict[str, str] = {}
     for line in lines:
         time = line.time
         if wanted and line.component not in wanted:
             continue
         if time is not None and not query.start <= time <= query.end:
             continue
-        key = (line.component, _shape(line.message))
-        count = shapes.get(key) or shapes.setdefault(key, _Count(line.message))
-        count.sample = min(count.sample, line.message)
+        message = line.message
+        if (shape := known.get(message)) is None:
+            shape = known[message] = _shape(message)
+        key = (line.component, shape)
+        count = shapes.get(key) or shapes.setdefault(key, _Count(message))
+        count.sample = min(count.sample, message)
         count.saw(time)
         count.pods.add(line.pod)
         count.previous &= line.previous

@@ -1,6 +1,6 @@
 """Raw spans to the answer of `observe.get_span_summary`, for every backend that holds traces."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from operator import attrgetter
@@ -38,6 +38,7 @@ class RawSpan(Protocol):
 
 
 _Operation = tuple[str, str]
+_START, _IN_ORDER = attrgetter("start"), attrgetter("start", "span_id")
 
 
 def summarise_spans(spans: Iterable[RawSpan], query: SpanQuery) -> SpanSummary:
@@ -54,7 +55,7 @@ def summarise_spans(spans: Iterable[RawSpan], query: SpanQuery) -> SpanSummary:
     for trace_id, trace in traces.items():
         if wanted and wanted.isdisjoint(span.component for span in trace.values()):
             continue
-        if query.start <= (began := min(span.start for span in trace.values())) <= query.end:
+        if query.start <= (began := min(map(_START, trace.values()))) <= query.end:
             chosen.append((began, trace_id))
     tally = _Tally()
     for _, trace_id in sorted(chosen):
@@ -77,16 +78,16 @@ class _Tally:
     def __init__(self) -> None:
         self._durations: dict[_Operation, list[float]] = defaultdict(list)
         self._self_times: dict[_Operation, list[float]] = defaultdict(list)
-        self._errors: Counter[_Operation] = Counter()
-        self._entries: Counter[_Operation] = Counter()
+        self._errors: dict[_Operation, int] = defaultdict(int)
+        self._entries: dict[_Operation, int] = defaultdict(int)
         self._gaps: dict[tuple[_Operation, _Operation], list[float]] = defaultdict(list)
-        self._parents: Counter[tuple[_Operation, _Operation]] = Counter()
+        self._parents: dict[tuple[_Operation, _Operation], int] = defaultdict(int)
         self._last_made: dict[tuple[_Operation, _Operation], int] = {}
 
     def add(self, trace: dict[str, RawSpan]) -> None:
         children: dict[str, list[RawSpan]] = defaultdict(list)
         pending: list[tuple[RawSpan, RawSpan]] = []
-        for span in sorted(trace.values(), key=attrgetter("start", "span_id"), reverse=True):
+        for span in sorted(trace.values(), key=_IN_ORDER, reverse=True):
             if span.parent_id in trace:
                 children[span.parent_id].append(span)
             else:
@@ -96,21 +97,23 @@ class _Tally:
         while pending:
             span, entry = pending.pop()
             operation = (span.component, span.operation)
-            below = children.get(span.span_id, ())
-            own = _self_time(span, below)
-            self._durations[operation].append(span.duration_seconds)
+            below, seconds = children.get(span.span_id, ()), span.duration_seconds
+            own = _self_time(span, below) if below else max(0.0, seconds)
+            self._durations[operation].append(seconds)
             self._self_times[operation].append(own)
             if span.error:
                 self._errors[operation] += 1
             if span is entry:
                 self._entries[operation] += 1
             for child in below:
-                call = ((entry.component, entry.operation), (child.component, child.operation))
+                caller, callee = (entry.component, entry.operation), child.component
+                call = (caller, (callee, child.operation))
                 self._gaps[call].append(own)
-                self._last_made[call] = self._entries[call[0]]
+                self._last_made[call] = self._entries[caller]
                 made.add((call, entry.span_id))
-                pending.append((child, entry if child.component == span.component else child))
-        self._parents.update(call for call, _ in made)
+                pending.append((child, entry if callee == operation[0] else child))
+        for call, _ in made:
+            self._parents[call] += 1
 
     def operations(self) -> list[OperationSummary]:
         return [
@@ -144,8 +147,8 @@ class _Tally:
 
 def _self_time(span: RawSpan, children: Sequence[RawSpan]) -> float:
     """Children are compared only with each other, so another host's clock skew does no harm."""
-    if len(children) < 2:
-        return max(0.0, span.duration_seconds - sum(c.duration_seconds for c in children))
+    if len(children) == 1:
+        return max(0.0, span.duration_seconds - children[0].duration_seconds)
     covered, reached = 0.0, float("-inf")
     offsets = (((c.start - span.start).total_seconds(), c.duration_seconds) for c in children)
     for begin, duration in sorted(offsets):

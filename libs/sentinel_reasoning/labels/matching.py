@@ -28,19 +28,21 @@ def compiled(pattern: str) -> Any:
 
 def matches(rule: Rule, origin: Origin, kind: str, cause: str, alerts: Sequence[Alert]) -> bool:
     match, standing = rule.match, origin.standing
+    if match.causes and cause not in match.causes:
+        return False
     signs = [
         *standing.signs,
         *(origin.blame.victim.signs if origin.blame and not standing.signs else []),
     ]
+    lead = (t for sign in signs if sign.weight >= signs[0].weight / 2 for t in sign.traits)
+    if match.traits and not set(lead).issuperset(match.traits):
+        return False
     texts = [text for sign in signs for text in (sign.text, *sign.context, sign.words) if text]
     kinds = {kind.lower(), kind_of(origin.component)}
-    lead = {trait for sign in signs if sign.weight >= signs[0].weight / 2 for trait in sign.traits}
     return (
         matches_alerts(rule, alerts)
         and (not match.kind or match.kind.lower() in kinds)
         and (not match.name or _like(name_of(origin.component), match.name))
-        and (not match.causes or cause in match.causes)
-        and lead.issuperset(match.traits)
         and all(
             any(compiled(pattern).search(text) for text in texts) for pattern in match.complaint
         )
