@@ -334,7 +334,7 @@ def control_plane(nodes=("node-a",)):
             "--tls-cert-file tls.crt --tls-private-key-file tls.key --client-ca-file tls.crt "
             "--token-auth-file tokens.csv --authorization-mode RBAC "
             "--service-account-key-file tls.crt --service-account-signing-key-file tls.key "
-            f"--service-account-issuer {plane.url} --service-cluster-ip-range 198.51.100.0/24 "
+            f"--service-account-issuer {plane.url} --service-cluster-ip-range 198.18.0.0/22 "
             "--kubelet-preferred-address-types InternalIP --enable-priority-and-fairness=false "
             "--enable-aggregator-routing --disable-admission-plugins TaintNodesByCondition"
         )
