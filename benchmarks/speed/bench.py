@@ -20,6 +20,8 @@ class Figure:
     unit: str
     at_most: float | None = None
     at_least: float | None = None
+    gain: float = 1
+    """How many times an earlier commit's rate it should be."""
 
     @property
     def met(self):

@@ -31,10 +31,10 @@ def figures_at(commit, names):
 
 
 def compared(figures, commit, earlier):
-    """No figure may be worse than it was."""
+    """No figure may be worse than it was, and some must be better."""
     for figure in figures:
         if before := earlier.get(figure.measure):
-            bound = {"at_least": 1} if figure.at_least is not None else {"at_most": 1}
+            bound = {"at_least": figure.gain} if figure.at_least is not None else {"at_most": 1}
             yield Figure(f"{figure.measure}, at {commit}", before, figure.unit)
             yield Figure(
                 f"{figure.measure}, now against then", figure.value / before, "times", **bound

@@ -21,7 +21,7 @@ def rate(on, count, latency=None):
 
 def at_once(postgres):
     with bench(postgres) as on:
-        yield Figure("200 Investigations at once", rate(on, 200), "a second", at_least=5)
+        yield Figure("200 Investigations at once", rate(on, 200), "a second", at_least=5, gain=3)
 
 
 def more_investigators(postgres):
