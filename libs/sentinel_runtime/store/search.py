@@ -43,10 +43,20 @@ def holding(connection: Connection, wanted: Iterable[str], key: Any) -> ColumnEl
             found.bindparams(query=query).columns(column("rowid"))
         )
     else:
+        # The planner takes the vector for cheap, and would build every row's in place of using the
+        # index. This lasts until the read ends.
+        connection.exec_driver_sql("SET LOCAL enable_seqscan = off")
         vector = "array_to_tsvector(string_to_array(words, ' '))"
         query = " & ".join(f"'{word}':*" for word in wanted)
         test = text(f"{vector} @@ CAST(:query AS tsquery)").bindparams(query=query)
-    matches: ColumnElement[bool] = key.in_(select(search_texts.c.investigation_id).where(test))
+    # Found once and apart, or a query with a limit would test its rows one by one.
+    apart = (
+        select(search_texts.c.investigation_id)
+        .where(test)
+        .cte()
+        .prefix_with("MATERIALIZED", dialect="postgresql")
+    )
+    matches: ColumnElement[bool] = key.in_(select(apart))
     return matches
 
 

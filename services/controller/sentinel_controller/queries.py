@@ -73,7 +73,27 @@ def summaries(wanted: InvestigationFilter, connection: Connection) -> Page[Inves
     newest = [rows.c.opened_at.desc(), rows.c.id]
     order = [rows.c.severity_rank, *newest] if wanted.active else newest
     query = select(rows.c.summary).where(*where).order_by(*order)
+    if wanted.q.strip():
+        return _searched(connection, query, wanted)
     return _page(connection, query, InvestigationSummary, wanted)
+
+
+def _searched(
+    connection: Connection, query: Select[Any], paging: Paging
+) -> Page[InvestigationSummary]:
+    """A search visits every match to order them, so it counts them on the way, by id alone."""
+    counting = query.with_only_columns(rows.c.id, func.count().over().label("total"))
+    found = connection.execute(counting.limit(paging.limit).offset(paging.offset)).all()
+    if not found:
+        return Page(items=[], total=_count(connection, query) if paging.offset else 0)
+    theirs = select(rows.c.id, rows.c.summary).where(rows.c.id.in_([row.id for row in found]))
+    bodies = {row.id: row.summary for row in connection.execute(theirs)}
+    items = [
+        InvestigationSummary.model_validate_json(bodies[row.id])
+        for row in found
+        if row.id in bodies
+    ]
+    return Page(items=items, total=found[0].total)
 
 
 def records(investigation_id: str, connection: Connection) -> list[Record]:
