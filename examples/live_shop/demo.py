@@ -70,7 +70,10 @@ def play(shop, client, *, approve):
     say("Waiting for Alertmanager to call SENTINEL ...")
     opened = patiently(lambda: client.investigations().items, "the alert")[0]
     _measure(shop)
-    found = Follower(client, opened.id, out).to_the_end(approve=approve)
+    follower = Follower(client, opened.id, out)
+    found = follower.to_the_end(approve=approve)
+    if not found.active:
+        follower.print_postmortem()
     _measure(shop)
     return found
 

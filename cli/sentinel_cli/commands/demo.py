@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.markdown import Markdown
 
 from sentinel_contracts.command import Role
 from sentinel_contracts.investigation import Investigation, Kind
@@ -24,7 +23,7 @@ from sentinel_runtime.settings import load_settings
 from ..client import Client, patiently
 from ..local.demo_suite import demo_suite
 from ..local.suite import Suite, scratch_suite
-from ..terminal import emit, out, plain, progress, say, tell, text
+from ..terminal import emit, out, progress, say, tell, text
 from ..views.live import Follower
 from ..views.scripts import diagnosis_of, proposal_of, proposed, steps_for_a_person
 from .options import Json, OwnConfig
@@ -70,9 +69,7 @@ def demo(
         problems = [problem for found in outcomes if (problem := client.audit_problem(found.id))]
         for found in outcomes:
             if not found.active and not json:
-                # The timeline has just scrolled past.
-                document = client.postmortem_text(found.id).partition("\n## Timeline")[0]
-                out.print(Markdown(plain(document), hyperlinks=False), "")
+                Follower(client, found.id, out).print_postmortem()
             for step in steps_for_a_person(found):
                 console.print(text(f"For a person to do: {step}"))
             console.print(text(_ending(found, scenario), "bold"), soft_wrap=True)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from rich.console import Console
+from rich.markdown import Markdown
 from rich.text import Text
 
 from sentinel_contracts.investigation import Investigation
@@ -10,7 +11,7 @@ from sentinel_contracts.records import Record, RecordKind
 from sentinel_runtime import clock
 
 from ..client import Client, at_rest
-from ..terminal import confirm, is_interactive, text
+from ..terminal import confirm, is_interactive, plain, text
 from . import investigation as view
 
 _STYLES = {
@@ -69,6 +70,11 @@ class Follower:
             agreed = approve or confirm("Approve?")
             self.client.answer(request, approve=agreed)
         return found
+
+    def print_postmortem(self) -> None:
+        """Without the timeline, which has just scrolled past."""
+        document = self.client.postmortem_text(self.name).partition("\n## Timeline")[0]
+        self.console.print(Markdown(plain(document), hyperlinks=False), "")
 
     def _print(self, record: Record, found: Investigation) -> None:
         self._seen = record.seq
