@@ -20,6 +20,8 @@ CONTROLLER = "services/controller/sentinel_controller"
 AUDIT = "services/audit/sentinel_audit"
 STORE = "libs/sentinel_runtime/store"
 ACCESS = "libs/sentinel_tools/access.py"
+# A removal that only breaks the program shows nothing of its test.
+_BROKEN = re.compile(rb"(Name|Syntax)Error|positional argument")
 
 # The rule, the file, the guard, and what stands in its place.
 RULES = [
@@ -59,7 +61,7 @@ RULES = [
     (7, f"{STORE}/operations.py", "live=in_flight or measuring", "live=measuring"),
     (8, f"{CONTROLLER}/core/approvals.py", "asked.state is not RequestState.PENDING:", "False:"),
     (8, f"{CONTROLLER}/core/roles.py", "state.command_epoch += 1", "pass"),
-    (9, f"{CONTRACTS}/alerts.py", "self.fingerprint, self.started_at", "self.fingerprint"),
+    (9, f"{CONTRACTS}/alerts.py", "self.fingerprint, self.started_at", "self.fingerprint, 0"),
     (9, f"{CONTROLLER}/intake.py", " or self._known.get(name)\n", "\n"),
     (9, f"{CONTROLLER}/intake.py", "not owns_alerts(change.before, self._now)", "False"),
     (9, f"{CONTROLLER}/intake.py", "self._batch.apply(owner, Repeated())", "pass"),
@@ -86,7 +88,7 @@ RULES = [
         13,
         f"{AUDIT}/chain.py",
         "keys.sign('value', value)",
-        "hashlib.sha256(json.dumps(value).encode()).hexdigest()",
+        "__import__('hashlib').sha256(json.dumps(value).encode()).hexdigest()",
     ),
     (13, f"{AUDIT}/stored.py", "abs(clock.now() - since) > _OVERDUE", "False"),
     (13, f"{AUDIT}/shown.py", "if all(differences) and not coming:", "if False:"),
@@ -136,8 +138,7 @@ def main():
             source = (copy / name).read_text()
             (copy / name).write_text(source.replace(guard, instead))
             done = run_tests(copy, [test], mutated=True)
-            # A removal that only breaks the program shows nothing of its test.
-            caught = done.returncode == 1 and not re.search(rb"(Name|Syntax)Error", done.stdout)
+            caught = done.returncode == 1 and not _BROKEN.search(done.stdout)
             (copy / name).write_text(source)
             survivors += not caught
             verdict = "caught" if caught else "NOT CAUGHT"
