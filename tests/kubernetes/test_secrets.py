@@ -104,7 +104,8 @@ def test_no_planted_secret_is_in_any_output_store_stream_or_history(
         sentinel("record", "recording", "--investigation", found.id)
 
     assert f"configmap/{namespace}/conf edited by test" in printed
-    assert "db.shop:5431; greeting [REDACTED]; → upstream db.shop:5432;" in printed
+    assert "- upstream db.shop:5431;" in printed and "+ upstream db.shop:5432;" in printed
+    assert "greeting [REDACTED];" in printed
     assert "spec.broker: a hidden value changed" in printed and "Earlier Changes may" in printed
     assert "cart:v2" in explained
     assert '"broker":"[REDACTED-' in listing
