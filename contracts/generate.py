@@ -49,6 +49,10 @@ def asyncapi() -> dict[str, Any]:
     del document["components"]["schemas"]
     for message in document["components"]["messages"].values():
         message["payload"]["$ref"] = f"schemas/{message['payload']['$ref'].split('/')[-1]}.json"
+    # The library keeps its publishers in a set, whose order differs from run to run.
+    for part in (document["channels"], document["operations"], document["components"]["messages"]):
+        for name in sorted(part):
+            part[name] = part.pop(name)
     # Others publish these, each in its own format.
     headers = {"properties": {subjects.ENVIRONMENT_HEADER: {"type": "string"}}, "type": "object"}
     document["channels"]["alerts"] = {
