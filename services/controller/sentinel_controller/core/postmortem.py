@@ -219,7 +219,7 @@ def _still_open(state: State, items: Sequence[ActionItem]) -> str:
         told.append(f"The GitOps sync of {paused} is still paused.")
     if left:
         first = min(left, key=lambda item: item.priority != "high")
-        more = f" See the {words.counted(len(left), 'action item')} below." if left[1:] else ""
+        more = f" There are {words.counted(len(left), 'action item')} in all." if left[1:] else ""
         told.append(words.sentence(first.summary) + more)
     return " ".join(told) or "Nothing."
 
