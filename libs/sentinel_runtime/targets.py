@@ -87,7 +87,8 @@ class Targets(Strict):
                     f"the namespace {namespace} is not part of this environment, "
                     f"and `writes` does not name {qualified(local, namespace)}"
                 )
-        return None if allowing else f"writes are off for {component}; add it to `writes`"
+        advice = "add it to `writes`, and restart SENTINEL"
+        return None if allowing else f"writes are off for {component}; {advice}"
 
 
 def _allows(pattern: str, component: str, namespace: str | None) -> bool:

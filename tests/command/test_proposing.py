@@ -59,7 +59,8 @@ def test_the_command_shows_the_request_or_why_there_is_none(one_suite):
 
     unknown, known = propose("to_version=v0"), propose("to_version=v2.3.1")
 
-    assert unknown.returncode and "revision_of.v0 is unknown" in " ".join(unknown.stderr.split())
+    said = " ".join(unknown.stderr.split())
+    assert unknown.returncode and "v0 is not among its earlier versions: v2.3.0" in said
     assert "from v2.3.2 to v2.3.1" in known.stdout and "sentinel approve" in known.stdout
 
 

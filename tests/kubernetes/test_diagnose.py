@@ -183,6 +183,26 @@ def test_one_command_explains_four_faults_once_each(plane):
     assert found["node/node-b"]["command"] == "kubectl cordon node-b"
 
 
+def test_a_bad_release_comes_with_the_command_that_undoes_it(plane):
+    plane.namespace("released")
+    try:
+        [old] = run(plane, "released", "web")
+        [new] = (
+            pod
+            for pod in run(
+                plane, "released", "web", containers=[{"name": "web", "image": "web:v2"}]
+            )
+            if pod["metadata"]["name"] != old["metadata"]["name"]
+        )
+        crash(plane, new, "panic: assignment to entry in nil map")
+        found = findings(diagnose(plane.kubeconfig, "-n", "released", "--json"))
+    finally:
+        plane.delete("Deployment", "web", "released")
+        wait_until(lambda: not plane.list("Pod", "released"), "the pods to go")
+    undo = "kubectl rollout undo deployment/web --to-revision=1 --namespace released"
+    assert found["service/web"]["command"] == undo
+
+
 @pytest.mark.parametrize(
     ("arguments", "origin"),
     [

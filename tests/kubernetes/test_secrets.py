@@ -103,7 +103,7 @@ def test_no_planted_secret_is_in_any_output_store_stream_or_history(
         explained = sentinel("diagnose", *where, "--json", status=1)
         sentinel("record", "recording", "--investigation", found.id)
 
-    assert f"configmap/{namespace}/conf edited by test" in printed
+    assert f"configmap/{namespace}/conf edited by test  (" in printed
     assert "- upstream db.shop:5431;" in printed and "+ upstream db.shop:5432;" in printed
     assert "greeting [REDACTED];" in printed
     assert "spec.broker: a hidden value changed" in printed and "Earlier Changes may" in printed

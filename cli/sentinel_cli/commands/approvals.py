@@ -53,7 +53,7 @@ def reject(
 
 
 def _request(client: Client, name: str) -> ApprovalRequest:
-    if re.search(r"-a\d+$", name) and name.count("-") > 1:
+    if re.search(r"-a\d+(x\w+)?$", name) and name.count("-") > 1:
         return client.get(ApprovalRequest, path_of("approvals", name))
     found = client.investigation(name)
     if not found.pending:

@@ -48,7 +48,7 @@ def changes(
 def _show(change: ObjectChange) -> None:
     name = "/".join(filter(None, [change.kind.lower(), change.namespace, change.name]))
     by = f" by {change.manager}" if change.manager else ""
-    tell(f"{change.at:%m-%d %H:%M:%S} UTC  {name} {change.verb}{by}", "bold")
+    tell(f"{change.at:%m-%d %H:%M:%S} UTC  {name} {change.verb}{by}  ({change.id})", "bold")
     if change.verb == "edited":
         for difference in change.differences[:_DIFFERENCES_SHOWN]:
             tell("\n".join(f"    {line}" for line in difference.lines()))

@@ -53,8 +53,9 @@ def _for_a_workload(action: Action, workload: Raw, beside: list[Raw]) -> list[st
         return []
     if helm := _helm_rollback(workload, beside):
         return helm
+    revision = str(given.get("to_revision")).partition("@")[0]
     for raw in beside:
-        if raw["metadata"]["name"] == given["to_revision"]:
+        if raw["metadata"]["name"] == revision:
             number = raw.get("revision") or raw["metadata"].get("annotations", {}).get(
                 REVISION_NUMBER
             )

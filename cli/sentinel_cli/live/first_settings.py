@@ -161,7 +161,8 @@ def _document(
             *(f"# {line}" for line in _block("slos", objectives)),
         ]
     lines += [
-        "# What an approved Remediation may change, such as [checkout, shop-*]. Empty is nothing.",
+        "# What an approved Remediation may change. Empty is nothing. A bare name is a service,",
+        "# and any other kind is spelt out: [checkout, shop-*, configmap/*].",
         "writes: []",
     ]
     return "\n".join(

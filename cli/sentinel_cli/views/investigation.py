@@ -28,7 +28,7 @@ def overview(found: Iterable[InvestigationSummary], now: datetime) -> Iterator[R
     for one in found:
         age = span((now - one.opened_at).total_seconds())
         waits = one.activity in (Activity.AWAITING_APPROVAL, Activity.NEEDS_PERSON)
-        doing = one.activity.replace("_", " ") if one.active or one.closed_because else one.status
+        doing = _doing(one)
         lines = [one.title, f"{one.severity} {one.kind} in {one.environment}, opened {age} ago"]
         if cause := one.diagnosis:
             lines.append(
@@ -38,11 +38,15 @@ def overview(found: Iterable[InvestigationSummary], now: datetime) -> Iterator[R
         yield Padding(text("\n".join(lines)), (0, 0, 1, 2), expand=False)
 
 
+def _doing(one: InvestigationSummary) -> str:
+    return one.activity.replace("_", " ") if one.active or one.closed_because else one.status
+
+
 def whole(found: Investigation, now: datetime) -> Group:
     closed = f", closed: {found.closed_because}" if found.closed_because else ""
-    about = (
-        f"{found.id}: {found.severity} {found.kind} in {found.environment}, {found.status}{closed}"
-    )
+    doing = _doing(found) if found.active else found.status
+    stands = ", ".join(dict.fromkeys([found.status, doing]))
+    about = f"{found.id}: {found.severity} {found.kind} in {found.environment}, {stands}{closed}"
     parts: list[RenderableType] = [text(found.title, "bold"), text(about, "dim")]
     if found.finding:
         parts.append(diagnosis(found, ids=True))
