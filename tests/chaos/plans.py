@@ -14,11 +14,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from sentinel_cli.client import patiently
+from sentinel_cli.local import processes
 from sentinel_cli.local.home import Home
 from sentinel_cli.local.suite import Suite
 from sentinel_contracts.reads import Read, ReadResult
 from sentinel_runtime import clock, crash_points
-from tests.support import gitops
+from tests.support import gitops, warm
 from tests.support.fake_http import Answer, serving
 from tests.support.kubernetes import control_plane, deployment
 
@@ -151,6 +152,8 @@ def main():
     parser.add_argument("--incidents", type=int, default=6)
     parser.add_argument("--keep", type=Path, help="a new folder to leave the logs in")
     given, began = parser.parse_args(), time.monotonic()
+    # The executor is killed dozens of times, and each plan waits for every start.
+    processes.popen = warm.PARENTS.popen
     with tempfile.TemporaryDirectory() as scratch:
         counts, broken = run(given.keep or Path(scratch), given.incidents)
     print(json.dumps({"seconds": round(time.monotonic() - began), **counts, **broken}, indent=1))
