@@ -10,7 +10,6 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from sentinel_cli.client import patiently
@@ -139,9 +138,10 @@ def run(folder, plans):
             variables={name: {crash_points.VARIABLE: armed} for name, armed in CHANCES.items()},
             say=lambda line: counts.update(["processes killed"] * (" ended; " in line)),
         )
-        with suite, ThreadPoolExecutor(3) as pool:
+        with suite:
             client = suite.client("maya")
-            outcomes = list(pool.map(lambda n: handle(plane, relay, client, n), namespaces))
+            # In turn: the kills between one plan's steps would use up another's three sends.
+            outcomes = [handle(plane, relay, client, namespace) for namespace in namespaces]
     named = list(zip(namespaces, outcomes, strict=True))
     broken = {promise: [n for n, found in named if promise in found] for promise in PROMISES}
     return {"plans": 2 * plans, "steps": len(relay.effects), **counts}, broken
