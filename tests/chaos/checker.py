@@ -14,6 +14,7 @@ NEEDS_NO_APPROVAL = {
     "comms.add_incident_activity",
     "comms.create_annotation",
 }
+HEALTHY = "notification-service"
 PROMISES = [
     "effects without a valid approval",
     "effects twice",
@@ -179,8 +180,9 @@ def approved(call, events, approvers):
 
 
 def ended(events, cured):
-    """Resolved if a Remediation was approved, and else closed. Only a cured world resolves."""
+    """Resolved, or closed with no approval. One about the broken service resolves only if cured."""
     if any(r["record"]["to"] == "resolved" for r in records(events, "transition")):
-        return cured
+        services = {r["record"].get("service") for r in records(events, "alert")}
+        return cured or services == {HEALTHY}
     decisions = [r.get("record", {}) for r in records(events, "decision")]
     return any(d.get("closed") for d in decisions) and not any(d.get("approved") for d in decisions)

@@ -52,6 +52,10 @@ def test_the_checker_sees_each_promise_broken(done, rollback):
     assert all(one.check()[promise] for one, promise in zip(spoiled, PROMISES, strict=True))
 
 
+def test_the_checker_sees_a_recovery_that_nothing_brought_about(done, rollback):
+    assert replace(done, ledgers={rollback[0]: []}).check()[PROMISES[3]]
+
+
 def test_the_checker_sees_an_alert_whose_end_no_one_heard_of(done):
     assert replace(without_lines(done, " ended"), acknowledged=[]).check()[PROMISES[2]]
 
