@@ -18,6 +18,10 @@ _HIDDEN = "[REDACTED]"
 _MARKED = re.compile(r"\[REDACTED-[0-9a-f]{8}\]")
 
 
+OWN_MANAGER = "sentinel"
+"""The field manager of its own writes."""
+
+
 class Difference(Model):
     path: str = Field(description="Such as `spec.containers[web].image` or `data.app.conf:12`.")
     before: str | None = Field(None, description="Null if it was added.")

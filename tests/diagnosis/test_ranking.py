@@ -7,6 +7,7 @@ import pytest
 from sentinel_contracts.evidence import Basis
 from sentinel_contracts.jobs import TriageSummary
 from sentinel_contracts.signs import Link, Reader, Sign, Trait
+from sentinel_reasoning.ranking.blame import Proof
 from sentinel_reasoning.ranking.origins import rank
 
 NOW = datetime(2026, 3, 10, 8, tzinfo=UTC)
@@ -30,3 +31,22 @@ def test_a_stuck_rollout_is_not_blamed_for_calls_that_fail_elsewhere(old_pods_se
         *[sign(STUCK, Reader.CONTRAST, 0.45, Trait.NEW_REVISION)] * old_pods_serve,
     ]
     assert rank(summary, signs)[0].component == origin
+
+
+@pytest.mark.parametrize(("weight", "proof"), [(0.08, Proof.FITS), (0.6, Proof.FOLLOWS)])
+def test_a_release_is_not_blamed_by_its_timing_for_the_slightest_shift(weight, proof):
+    summary = TriageSummary(as_of=NOW, since=NOW, alerted=[OTHER])
+    signs = [
+        sign(OTHER, Reader.SHIFT, weight, Trait.SLOW),
+        sign(OTHER, Reader.CHANGE, 0, Trait.RELEASE),
+    ]
+    assert rank(summary, signs)[0].proof is proof
+
+
+def test_an_edit_of_a_node_does_not_reach_what_runs_elsewhere():
+    summary = TriageSummary(as_of=NOW, since=NOW, alerted=[FRONT])
+    signs = [
+        sign(FRONT, Reader.COMPLAINT, 0.5, Trait.SURROUNDINGS, text="i/o timeout"),
+        sign("node/far", Reader.CHANGE, 0, facts={"verb": "edited"}),
+    ]
+    assert {origin.component for origin in rank(summary, signs) if origin.reach} == {FRONT}

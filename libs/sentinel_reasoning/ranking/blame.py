@@ -19,6 +19,7 @@ _SOON = timedelta(minutes=20)
 _LATELY = timedelta(minutes=45)
 _UNTIL_A_RESTART = timedelta(hours=24)
 """A pod meets a changed setting only when it next starts."""
+_SLIGHT = 0.15
 _IDENTITY = re.compile(r"(?i)serviceAccount|securityContext|secret|role|token|passw|user|auth|cert")
 _ADDRESS = re.compile(r"\b\d{1,3}(?:\.\d{1,3}){3}:\d")
 
@@ -189,6 +190,12 @@ def _in_time(change: Sign, victim: Standing, link: Link | None) -> tuple[Proof, 
     echoed |= bool(said and is_barred(said.text)) and any(
         _IDENTITY.search(each.path) for each in change.diff
     )
+    # A network admits a pod by its labels.
+    echoed |= victim.says(Trait.RELAYED) and any(
+        "labels" in each.path and each.after is None for each in change.diff
+    )
+    if victim.weight < _SLIGHT:
+        return Proof.FITS, fits
     if said and victim.says(Trait.SURROUNDINGS) and not echoed:
         if said.points_to:
             return Proof.RECENT, other

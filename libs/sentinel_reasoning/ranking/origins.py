@@ -23,7 +23,7 @@ _BACKGROUND = 0.15
 _ALERTED_BUT_WELL = 0.6
 _PER_VICTIM = 0.03
 _EXPLAINED = 0.5
-_ACT_ONLY_IF_NAMED = ("service", "configmap", "secret", "cronjob")
+_ACT_ONLY_IF_NAMED = ("service", "configmap", "secret", "cronjob", "node")
 _ACT_ONLY_AT_HOME = {"resourcequota", "limitrange", "networkpolicy", "role", "rolebinding"}
 _ACT_ONLY_AT_HOME |= {"serviceaccount", "horizontalpodautoscaler", "poddisruptionbudget"}
 _WITH_THE_ALERT = timedelta(minutes=10)
@@ -251,7 +251,10 @@ def _unlinked_changes(
         if kind in _ACT_ONLY_IF_NAMED or (foreign and kind in _ACT_ONLY_AT_HOME):
             continue
         shared = victim.terms & {term for change in changes for term in change.terms}
-        named = (len(shared) > 1 or kind in shared) and not foreign
+        # A policy that is gone selects nothing now, and may have been what let the calls through.
+        allowed = kind == "networkpolicy" and changes[0].facts.get("verb") == "deleted"
+        named = len(shared) > 1 or kind in shared or (allowed and victim.says(Trait.RELAYED))
+        named &= not foreign
         yield Route(((Link.GOVERNED_BY if named else Link.ASSUMED, other.component),), 0.55)
 
 

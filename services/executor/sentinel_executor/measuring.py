@@ -7,6 +7,7 @@ from datetime import timedelta
 
 from sentinel_contracts.alerts import Alert
 from sentinel_contracts.base import kind_of, placed, qualified, relative
+from sentinel_contracts.changes import OWN_MANAGER
 from sentinel_contracts.entity import Entity
 from sentinel_contracts.evidence import Availability, Series
 from sentinel_contracts.investigation import Investigation
@@ -69,7 +70,7 @@ async def measure(gateway: Gateway, check: Verification, state: Investigation | 
         if alert.firing and service not in measured
     ]
     faults.append(await _still_firing(gateway, unmeasured))
-    edits = [e for entity in entities if entity for e in entity.edits if e.manager != "sentinel"]
+    edits = [e for entity in entities if entity for e in entity.edits if e.manager != OWN_MANAGER]
     health = recovery.combined(check, own, sampled, list(filter(None, faults)), now)
     return replace(health, edits=edits)
 

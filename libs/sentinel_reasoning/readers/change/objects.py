@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from sentinel_contracts.base import WORKLOAD_KINDS
-from sentinel_contracts.changes import ObjectChange, differences
+from sentinel_contracts.changes import OWN_MANAGER, ObjectChange, differences
 from sentinel_contracts.signs import Link
 
 from ...estate import health
@@ -73,7 +73,8 @@ def _recorded(
 ) -> None:
     released = change.kind in WORKLOAD_KINDS
     diff = [d for d in change.differences if not (released and d.path.startswith("spec.template"))]
-    if change.verb == "edited" and not diff:
+    # What its own action does is judged by the verification that follows it.
+    if (change.verb == "edited" and not diff) or change.manager == OWN_MANAGER:
         return
     identity = change.model_dump(
         include={"kind", "name", "verb", "uid", "namespace"}, exclude_none=True

@@ -159,7 +159,7 @@ class Case:
         """
         estate = self.place.estate
         for change in estate.changes:
-            if (change.kind, change.name) == blames and change.namespace == self.namespace:
+            if (change.kind, change.name) == blames and change.namespace in (self.namespace, None):
                 points_to = [estate.component(change.kind, change.namespace, change.name)]
                 names = f"{change.kind} {change.name}"
         start = onset or min(filter(None, map(health.unready_since, self.failing)), default=None)

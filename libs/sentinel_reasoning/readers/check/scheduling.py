@@ -104,6 +104,7 @@ def unschedulable(case: Case) -> None:
         strength=0.6 if outdated else 0.69 if crowded else 0.95 if message else 0.85,
         fields=_FIELDS.get(cause, []),
         facts=facts,
+        blames=("Node", facts["node"]) if facts else None,
         points_to=[*_providers(estate), *_newcomers(case, pod, _RESOURCES[cause])]
         if crowded
         else [],

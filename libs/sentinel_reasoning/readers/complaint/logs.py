@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
 
+from sentinel_contracts.changes import OWN_MANAGER
 from sentinel_contracts.evidence import EvidenceKind
 from sentinel_contracts.signs import Reader, Trait
 from sentinel_contracts.tools import observe
@@ -28,6 +29,7 @@ _MOST_CONTEXT = 12
 _LEAST_SURPRISE = 4.0
 _OF_A_FAILING_POD = 20.0
 _WITH_THE_TROUBLE = timedelta(minutes=3)
+_TAKES_EFFECT, _MISSED = timedelta(seconds=30), 10
 _FRAME = re.compile(r'\s*(?:at \S+ ?\(|File "|Traceback |goroutine \d|\.\.\. \d+ |raise ).*\n?')
 _GRAVE = re.compile(r"(?i)fatal|panic|emerg|crit|severe|exiting|uncaught|unhandled")
 _ROUTINE = re.compile(r'\b(?:INFO|DEBUG)\b|^I\d{4} |level"?[=:] ?"?(?:info|debug)')
@@ -90,6 +92,8 @@ async def read(scene: Scene) -> None:
         if sign.reader is Reader.SHIFT and sign.start and Trait.RELAYED not in sign.traits:
             moved[sign.component].add(sign.start)
     restarting = {sign.component for sign in scene.signs if Trait.CRASH in sign.traits}
+    own = (c for c in around.estate.changes if c.manager == OWN_MANAGER)
+    acted = [change.at for change in own if change.namespace == around.estate.home]
     watched = watched_minutes(pattern for each in logged.values() for pattern, _ in each)
     for component in sorted({*ends, *logged} & around.estate.entities.keys()):
         entity, each = around.estate.entities[component], logged.get(component, [])
@@ -114,7 +118,10 @@ async def read(scene: Scene) -> None:
                 new = novelty(pattern, volume, watched, scene.now)
                 surprise = max(new.surprise, by_requests.get(pattern.sample, 0))
                 line = _Line(pattern.sample, surprise, new.start, new.ended, source, pattern.pods)
-                lines.append(_weighed(line, pattern, new.unheard_of, setting))
+                line = _weighed(line, pattern, new.unheard_of, setting)
+                lines.append(
+                    replace(line, ended=True) if _cured(pattern, acted, scene.now) else line
+                )
         lines = [line for line in lines if line.surprise >= _LEAST_SURPRISE]
         if not lines and (tail := ends.get(component)) and crashes(scene, entity):
             lines = _last_words(tail, setting.failing, setting.onset)
@@ -122,6 +129,15 @@ async def read(scene: Scene) -> None:
         vague = entity.kind == "Node" and not any(is_particular(line.text) for line in lines)
         share = 1.2 if setting.dying else 0.6 if setting.harmless or vague else 1.0
         _quote(scene, around, entity, lines, share)
+
+
+def _cured(pattern: observe.LogPattern, acted: list[datetime], now: datetime) -> bool:
+    """It came many times, until an action of SENTINEL's, and for a good while has not."""
+    first, last = pattern.first_seen, pattern.last_seen
+    if not (first and last and pattern.after > 1):
+        return False
+    silent = now - last > max(_TAKES_EFFECT, _MISSED * (last - first) / pattern.after)
+    return silent and any(first < at and abs(last - at) < _TAKES_EFFECT for at in acted)
 
 
 def _may_complain(pattern: observe.LogPattern, setting: _Setting) -> bool:

@@ -52,7 +52,9 @@ def novelty(
     total, others = sum(pattern.by_minute.values()), volume - Counter(pattern.by_minute)
     # A busy log may be cut to its last lines, and its errors come and go with its traffic.
     busy = others.total() >= _BUSY_LINES
-    span = bisect_right(watched, max(volume)) if busy else len(watched)
+    # So may one that has lines of other kinds in every minute, from its first.
+    unbroken = len(others) > max(volume) >= _ENDED_MINUTES
+    span = bisect_right(watched, max(volume)) if busy or unbroken else len(watched)
     best, began = 0.0, minutes[-1][0]
     for (ago, _), since in zip(minutes, accumulate(count for _, count in minutes), strict=True):
         fit = _step(since, total, bisect_right(watched, ago), span) if since >= _FEWEST_LINES else 0

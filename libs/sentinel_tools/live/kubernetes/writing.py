@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from sentinel_contracts.changes import Difference
+from sentinel_contracts.changes import OWN_MANAGER, Difference
 from sentinel_contracts.tools import infra
 
 from ...backend import Failure, ToolError
@@ -21,7 +21,7 @@ from .edits import differences_of
 from .history import OPERATIONS, annotations_of, operations
 from .locating import path_to
 
-MANAGER = "sentinel"
+MANAGER = OWN_MANAGER
 
 _OPERATIONS_KEPT = 20
 _CONFLICTS_TOLERATED = 8
