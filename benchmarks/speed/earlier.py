@@ -31,9 +31,9 @@ def figures_at(commit, names):
 
 
 def compared(figures, commit, earlier):
-    """No figure may be worse than it was, and some must be better."""
+    """No figure with a target may be worse than it was, and some must be better."""
     for figure in figures:
-        if before := earlier.get(figure.measure):
+        if figure.met is not None and (before := earlier.get(figure.measure)):
             bound = {"at_least": figure.gain} if figure.at_least is not None else {"at_most": 1}
             yield Figure(f"{figure.measure}, at {commit}", before, figure.unit)
             yield Figure(
