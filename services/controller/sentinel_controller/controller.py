@@ -34,7 +34,8 @@ from .core.inputs import Asked, Input, RefusedError, Woken
 from .core.state import Rules, State
 from .persist import SENDER
 
-ALERTS_A_TRANSACTION = 2500
+# A critical alert may have to wait for one of these to end.
+ALERTS_A_TRANSACTION = 500
 _SWEPT_AT_ONCE = 50
 _STORM_ALERTS, _STORM_LINGERS = 200, timedelta(seconds=2)
 

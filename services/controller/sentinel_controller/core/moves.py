@@ -183,12 +183,12 @@ def action_for(
     contract = REGISTRY[move.tool]
     sources = {**move.parameters, **option.overrides}
     if "to_version" in option.overrides and "to_revision" not in option.overrides:
-        wanted, prefix = option.overrides["to_version"], "revision_of."
+        version, prefix = option.overrides["to_version"], "revision_of."
         known = [name.removeprefix(prefix) for name in facts if name.startswith(prefix)]
-        if str(wanted) not in known:
+        if str(version) not in known:
             earlier = ", ".join(known) or "none"
-            raise InapplicableError(f"{wanted} is not among its earlier versions: {earlier}")
-        sources["to_revision"] = FromFact(fact=f"{prefix}{wanted}")
+            raise InapplicableError(f"{version} is not among its earlier versions: {earlier}")
+        sources["to_revision"] = FromFact(fact=f"{prefix}{version}")
     given: dict[str, Fact] = {name: _value(value, facts) for name, value in sources.items()}
     revision = None
     if "expected_revision" in contract.input.model_fields:
