@@ -24,7 +24,7 @@ async def test_a_second_look_finds_the_cause_with_nobody_asking(too_early):
     rig = await too_early("-1s")
     assert "looks again at" in rig.state().next_step
     rig.world.clear_faults()
-    await rig.sweep(after=30)
+    await rig.sweep(after=10)
     await rig.investigate()
     assert rig.state().diagnosis.cause == "missing_index"
     assert rig.state().reinvestigate_at is None

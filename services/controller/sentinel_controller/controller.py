@@ -1,11 +1,11 @@
 """Every way into the core: alerts, reports, commands and the sweep. Any number may run."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import TypeVar
 
 import structlog
@@ -35,7 +35,7 @@ from .core.state import Rules, State
 from .persist import SENDER
 
 # A critical alert may have to wait for one of these to end.
-ALERTS_A_TRANSACTION = 500
+_ALERTS_A_TRANSACTION = 500
 _SWEPT_AT_ONCE = 50
 _STORM_ALERTS, _STORM_LINGERS = 200, timedelta(seconds=2)
 
@@ -93,8 +93,8 @@ class Controller:
     async def take_alerts(self, alerts: Sequence[Alert]) -> intake.Tally:
         if len(alerts) >= _STORM_ALERTS:
             self._storm_until = clock.now() + _STORM_LINGERS
-        total, rest = intake.Tally(), iter(sorted(alerts, key=lambda a: a.service is not None))
-        while some := list(islice(rest, ALERTS_A_TRANSACTION)):
+        total, rest = intake.Tally(), _by_service(alerts)
+        while some := list(islice(rest, _ALERTS_A_TRANSACTION)):
             tally = await self.run(partial(intake.take, some))
             total.investigations |= tally.investigations
             for outcome in ("new", "duplicates", "resolved"):
@@ -186,3 +186,11 @@ class Controller:
         self._newest_first = not self._newest_first
         admission = self._batch(connection, sweeping=True).admission
         return due, admission.next_up(_SWEPT_AT_ONCE, newest_first=self._newest_first)
+
+
+def _by_service(alerts: Sequence[Alert]) -> Iterator[Alert]:
+    """Those of no service first. Kept together, a service's alerts rewrite its state once."""
+    groups: dict[tuple[str, str | None], list[Alert]] = {}
+    for alert in sorted(alerts, key=lambda alert: alert.service is not None):
+        groups.setdefault((alert.environment, alert.service), []).append(alert)
+    return chain.from_iterable(groups.values())

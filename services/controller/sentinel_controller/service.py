@@ -15,7 +15,7 @@ from sentinel_runtime.systems import Systems
 
 from . import deliveries, objectives
 from .api.app import create_app
-from .controller import ALERTS_A_TRANSACTION, Controller
+from .controller import Controller
 from .core.state import Rules
 from .fast_lane import FastLane
 from .persist import SENDER
@@ -47,7 +47,7 @@ def build(settings: Settings) -> Service:
         await controller.quarantine([scrub(message)])
 
     read_alert = deliveries.BusReader(settings)
-    alerts = Consumer(bus, subjects.ALERTS, read_alert, take_alerts, batch=ALERTS_A_TRANSACTION)
+    alerts = Consumer(bus, subjects.ALERTS, read_alert, take_alerts, batch=2500)
     service = Service(
         app=app,
         bus=bus,

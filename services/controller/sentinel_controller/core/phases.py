@@ -105,7 +105,7 @@ def _plan_another_look(turn: Turn) -> None:
             gap.availability is Availability.SOURCE_UNAVAILABLE and not gap.absent
             for gap in state.evidence_gaps
         )
-        wait = _FOR_A_SOURCE * state.rounds if unanswered else max(age, _FIRST_WAIT)
+        wait = _FOR_A_SOURCE if unanswered and state.rounds == 1 else max(age, _FIRST_WAIT)
         state.reinvestigate_at = turn.now + wait
 
 
