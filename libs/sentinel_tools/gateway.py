@@ -42,7 +42,7 @@ from .shared_reads import SharedReads
 _CALLS = Counter("sentinel_tool_calls", "Attempts at a tool, by outcome.", ["tool", "outcome"])
 _SECONDS = Histogram("sentinel_tool_seconds", "Duration of one attempt at a tool.", ["tool"])
 
-_BACKOFF: dict[str, Any] = {"wait_initial": 0.05, "wait_exp_base": 4, "wait_jitter": 0.02}
+_BACKOFF: dict[str, Any] = {"wait_initial": 0.05, "wait_exp_base": 4, "wait_jitter": 0.005}
 _LONGEST_RETRY_SECONDS = 5.0
 
 Read = TypeVar("Read", bound=ReadOutput)

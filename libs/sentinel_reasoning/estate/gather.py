@@ -30,24 +30,14 @@ class Surroundings:
 
 
 async def surroundings(scene: Scene) -> Surroundings:
-    first, topology, patterns, series, spans = await asyncio.gather(
-        scene.view(listing_read),
+    estate, topology, patterns, series, spans = await asyncio.gather(
+        _estate(scene),
         scene.read(observe.GET_TOPOLOGY, observe.TopologyQuery()),
         scene.view(log_patterns),
         scene.view(metrics_read),
         scene.view(spans_read),
     )
-    sources, home = [first], scene.namespace or (first.output and first.output.namespace)
     logged = patterns.output.patterns if patterns.output else []
-    if home and not scene.everywhere and first.output and first.output.listing:
-        said = [pattern.sample for pattern in logged if pattern.error]
-        said += [name for alert in scene.alerts for name in alert.about]
-        if further := _further(first.output.listing, home, said):
-            query = infra.NamespaceQuery(
-                namespace=further[0], every_kind=True, further=further[1:], cluster_wide=False
-            )
-            sources.append(await scene.read(infra.GET_NAMESPACE_RESOURCES, query))
-    estate = Estate(sources, None if scene.everywhere else home or _only_namespace(first))
     scene.resolve = estate.resolve
 
     calls = set(topology.output.calls if topology.output else [])
@@ -63,17 +53,35 @@ async def surroundings(scene: Scene) -> Surroundings:
     return Surroundings(estate, mentions, topology, calls)
 
 
+async def _estate(scene: Scene) -> Estate:
+    """It does not wait for the logs, the slowest source, unless they must say where to look."""
+    first = await scene.view(listing_read)
+    sources, home = [first], scene.namespace or (first.output and first.output.namespace)
+    listing = first.output.listing if first.output and not scene.everywhere else None
+    if home and listing and (further := await _further(scene, listing, home)):
+        query = infra.NamespaceQuery(
+            namespace=further[0], every_kind=True, further=further[1:], cluster_wide=False
+        )
+        sources.append(await scene.read(infra.GET_NAMESPACE_RESOURCES, query))
+    # Building it holds up the reads that follow the metrics, so those are sent first.
+    await scene.view(spans_read)
+    return Estate(sources, None if scene.everywhere else home or _only_namespace(first))
+
+
 def _only_namespace(result: ToolResult[infra.NamespaceResources]) -> str | None:
     listing = result.output and result.output.listing
     names = set(listing.namespaces if listing else ()) - {SYSTEM_NAMESPACE}
     return min(names) if len(names) == 1 else None
 
 
-def _further(listing: infra.Listing, home: str, said: list[str]) -> list[str]:
+async def _further(scene: Scene, listing: infra.Listing, home: str) -> list[str]:
     """All of a few. Of many, those that are named here, and those that serve every node."""
     others = {name: held for name, held in listing.namespaces.items() if name != home}
     if len(others) <= _FEW_NAMESPACES:
         return sorted(others)
+    logged = (await scene.view(log_patterns)).output
+    said = [pattern.sample for pattern in (logged.patterns if logged else []) if pattern.error]
+    said += [name for alert in scene.alerts for name in alert.about]
     texts = [*said, *(text for raw in listing.objects for text in _leads(raw))]
     named = set(_NAME.findall(" ".join(texts).lower()))
     chosen = [name for name in others if name in named or name == SYSTEM_NAMESPACE]

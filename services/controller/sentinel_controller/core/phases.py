@@ -123,12 +123,13 @@ def _take_triage(turn: Turn, report: Report) -> None:
 
 
 def _collect(turn: Turn) -> bool:
-    """Sends the next Service Investigators, and answers whether there were any."""
+    """Sends Service Investigators where there is more to read, and answers whether it did."""
     state = turn.state
     if state.triage is None or not state.reports:
         return False
     assigned = [job.component for job in state.jobs if job.component]
-    wave = plan.wanted(state.triage, assigned)[:SERVICE_INVESTIGATOR_LIMIT]
+    wave = [s for s in plan.wanted(state.triage, assigned) if s.released or s.added_seconds]
+    del wave[SERVICE_INVESTIGATOR_LIMIT:]
     plain = len(wave) == 1 and not assigned and len(state.triage.blast_radius) == 1
     turn.enter(Phase.EVIDENCE_COLLECTION)
     for suspect in wave:
