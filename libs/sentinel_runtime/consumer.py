@@ -142,7 +142,7 @@ class Consumer(Queue, Generic[T]):
     handle: Callable[[list[T]], Awaitable[None]]
     batch: int = 1
     linger: float = 0
-    """Seconds to let messages gather after a batch that was not full."""
+    """Seconds to let a batch fill. Work that no one waits for so stays out of the others' way."""
     behind: bool = False
     """Whether messages are in hand or waiting."""
 
@@ -169,13 +169,15 @@ class Consumer(Queue, Generic[T]):
                 await in_hand
                 raise
             self.behind = bool(messages[-1].metadata.num_pending)
-            if self.linger and len(messages) < self.batch:
-                await asyncio.sleep(self.linger)
 
     async def _fetch(self, subscription: JetStreamContext.PullSubscription) -> list[Msg]:
         # Asking for a full batch would wait out the timeout, so ask only for what is there.
         messages = await subscription.fetch(1, timeout=ACK_WAIT_SECONDS / 2)
-        if more := min(self.batch - 1, messages[0].metadata.num_pending):
+        more = min(self.batch - 1, messages[0].metadata.num_pending)
+        if self.linger and more < self.batch - 1:
+            await asyncio.sleep(self.linger)
+            more = self.batch - 1
+        if more:
             with suppress(*BUS_ERRORS):
                 messages += await subscription.fetch(more, timeout=0.1)
         return messages

@@ -57,8 +57,10 @@ async def test_a_service_investigator_gets_the_summary_and_its_own_scope(one_rig
 async def test_three_service_investigators_go_at_once_by_service_priority(one_rig):
     await one_rig.fire()
     report = await one_rig.report(*one_rig.jobs())
+    # The first has neither a release nor a slow statement, and so nothing more to read.
     suspects = [
-        Suspect(component=f"service/s{n}", priority=n / 10, reason="") for n in range(5, 0, -1)
+        Suspect(component=f"service/s{n}", priority=n / 10, reason="", released=n < 6)
+        for n in range(6, 0, -1)
     ]
     triage = report.findings.triage.model_copy(update={"suspects": suspects})
     findings = report.findings.model_copy(update={"triage": triage, "hypotheses": []})
