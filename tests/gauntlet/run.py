@@ -52,12 +52,12 @@ def _yes(fact):
 
 
 def report(title, results):
-    row = "{:36}{:7}{:8}{:11}{:11}{:10}{:6}{:>7}  {:10}{}".format
+    row = "{:44}{:7}{:8}{:11}{:11}{:10}{:6}{:>7}  {:10}{}".format
     columns = "right placed explained recovered verified harm seconds baseline action"
     print(f"\n{row(title, *columns.split())}")
     for name, both in results.items():
         if isinstance(ours := both[0], Exception):
-            print(f"{name:36}not held: {ours}")
+            print(f"{name:44}not held: {ours}")
             continue
         said, mends, naive = ours.response, ours.fault.mend, "-"
         for theirs in both[1:]:
