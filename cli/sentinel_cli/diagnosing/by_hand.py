@@ -5,14 +5,13 @@ import re
 import shlex
 from typing import Any
 
-from sentinel_contracts.base import name_of, placed
+from sentinel_contracts.base import WORKLOAD_KINDS, name_of, placed
 from sentinel_contracts.remediation import Action
 from sentinel_contracts.tools import infra
 from sentinel_runtime.workloads import REVISION_NUMBER
 
 Raw = dict[str, Any]
 
-_WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet")
 _HELM_RELEASE = re.compile(r"sh\.helm\.release\.v1\.(.+)\.v(\d+)")
 
 
@@ -23,7 +22,7 @@ def command(
     name, given = name_of(component), action.parameters
     beside = [raw for raw in objects if raw["metadata"].get("namespace") == namespace]
     workload = next(
-        (r for r in beside if r["kind"] in _WORKLOADS and r["metadata"]["name"] == name), None
+        (r for r in beside if r["kind"] in WORKLOAD_KINDS and r["metadata"]["name"] == name), None
     )
     if action.tool == infra.SET_NODE_SCHEDULABLE.name:
         words = ["kubectl", "uncordon" if given["schedulable"] else "cordon", name]

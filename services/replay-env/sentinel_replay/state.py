@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, Protocol
 
-from sentinel_contracts.base import name_of
+from sentinel_contracts.base import WORKLOAD_KINDS, name_of
 from sentinel_contracts.tools import comms, observe, repo
 from sentinel_contracts.tools.contract import Receipt
 from sentinel_runtime.workloads import Index, is_custom, parse_object
@@ -147,7 +147,7 @@ def _recorded_objects(state: State) -> list[Raw]:
         meta, spec = item.get("metadata") or {}, Raw()
         if item["kind"] == "Node" and f"node/{meta['name']}" in state.schedulable:
             spec["unschedulable"] = not state.schedulable[f"node/{meta['name']}"]
-        elif item["kind"] in ("Deployment", "StatefulSet", "DaemonSet") and not is_custom(item):
+        elif item["kind"] in WORKLOAD_KINDS and not is_custom(item):
             running = state.services[
                 _component(state.material, meta.get("namespace"), meta["name"])
             ]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
+from sentinel_contracts.base import WORKLOAD_KINDS
 from sentinel_contracts.evidence import Basis, EvidenceKind
 from sentinel_contracts.signs import Reader, Trait
 from sentinel_contracts.tools import kubernetes as k8s
@@ -21,7 +22,7 @@ from .status import ailments
 
 _PROBE_REFUSED = re.compile(r"probe failed.*statuscode: 4\d\d")
 _JOBS = ("Job", "CronJob")
-_BUILT_IN = ("Deployment", "StatefulSet", "DaemonSet", *_JOBS)
+_BUILT_IN = (*WORKLOAD_KINDS, *_JOBS)
 _STARTING = ("PodInitializing", "ContainerCreating", "")
 _SAY_LITTLE = ("BackOff", "Unhealthy", "ProbeWarning", "BackoffLimitExceeded", "NodeNotReady")
 _START_TAKES = timedelta(seconds=60)
@@ -41,11 +42,9 @@ def unwell_pods(entity: Entity, now: datetime) -> list[k8s.Pod]:
         return []
     # A program that turns its probe away has started, and will not come round.
     refusing = {e.involved_object.name for e in entity.events if _PROBE_REFUSED.search(e.message)}
-    failing = [
-        pod
-        for pod in health.failing_pods(entity.workload, now)
-        if pod.metadata.name in refusing or not _starting(pod, now) or _lags(pod, entity, now)
-    ]
+    unready = health.failing_pods(entity.workload, now)
+    started = refusing | _lagging(unready, entity, now)
+    failing = [pod for pod in unready if pod.metadata.name in started or not _starting(pod, now)]
     if entity.kind not in _JOBS:
         return failing
     runs = {raw["metadata"]["name"] for raw in _unmended_runs(entity)}
@@ -189,8 +188,11 @@ def _starting(pod: k8s.Pod, now: datetime) -> bool:
     return bool(made and now - made < _START_TAKES and calm and pod.spec.node_name)
 
 
-def _lags(pod: k8s.Pod, entity: Entity, now: datetime) -> bool:
-    """It has run unready for several times as long as any of its kind took to become ready."""
+def _lagging(unready: list[k8s.Pod], entity: Entity, now: datetime) -> set[str]:
+    """Those that have run several times as long as any of their kind took to become ready."""
+    running = {pod.metadata.name: began for pod in unready if (began := _running_since(pod))}
+    if not running:
+        return set()
     took = [
         ready.last_transition_time - began
         for other in entity.pods
@@ -198,8 +200,10 @@ def _lags(pod: k8s.Pod, entity: Entity, now: datetime) -> bool:
         if (ready := health.condition(other.status.conditions, "Ready"))
         and ready.last_transition_time
     ]
-    began = _running_since(pod)
-    return bool(took and began and now - began > max(_A_PROBE_TAKES, _LAGS * max(took)))
+    if not took:
+        return set()
+    patience = max(_A_PROBE_TAKES, _LAGS * max(took))
+    return {name for name, began in running.items() if now - began > patience}
 
 
 def _running_since(pod: k8s.Pod) -> datetime | None:

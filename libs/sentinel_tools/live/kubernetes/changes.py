@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from sentinel_contracts.base import component_of, kind_of, name_of, placed
-from sentinel_contracts.changes import ObjectChange
+from sentinel_contracts.changes import OWN_MANAGER, ObjectChange
 from sentinel_contracts.tools import infra
 from sentinel_runtime import clock
 from sentinel_runtime.targets import Targets
@@ -19,7 +19,6 @@ from .locating import fetch, find, outline
 from .past import Past
 from .surroundings import autoscaler_of
 from .writing import (
-    MANAGER,
     Delete,
     Patch,
     Prepared,
@@ -94,7 +93,7 @@ class Changes:
             state="applied",
             idempotent=True,
             reference=reference_to(found) if found else None,
-            unfinished=bool(found and helm.handed_back(found, record, MANAGER)),
+            unfinished=bool(found and helm.handed_back(found, record, OWN_MANAGER)),
         )
 
     def _permitted(self, change: infra.Change) -> Api:

@@ -21,8 +21,6 @@ from .edits import differences_of
 from .history import OPERATIONS, annotations_of, operations
 from .locating import path_to
 
-MANAGER = OWN_MANAGER
-
 _OPERATIONS_KEPT = 20
 _CONFLICTS_TOLERATED = 8
 _REFUSALS = (400, 403, 422)
@@ -137,7 +135,7 @@ class Writer:
     ) -> Reply:
         api = self._api
         sent: dict[str, Any] = {
-            "params": {"fieldManager": MANAGER, "dryRun": "All" if dry else None},
+            "params": {"fieldManager": OWN_MANAGER, "dryRun": "All" if dry else None},
             "allow": (409, *_REFUSALS),
         }
         if isinstance(write, Create):
@@ -177,7 +175,7 @@ class Writer:
         """The change has been made, so no failure here may pass for a refusal."""
         try:
             for _ in range(_CONFLICTS_TOLERATED):
-                owners = helm.handed_back(raw, made(raw, change.operation_id), MANAGER)
+                owners = helm.handed_back(raw, made(raw, change.operation_id), OWN_MANAGER)
                 if owners is None:
                     return
                 path, version = await path_to(self._api, raw), raw["metadata"]["resourceVersion"]

@@ -35,10 +35,8 @@ def options(turn: Turn) -> list[Option]:
     if state.diagnosis is None:
         return []
     done = _done(state)
-    undone = {check.operation_id for check in state.verifications if check.put_back_by}
-    helped = {check.operation_id for check in state.verifications if check.mended}
-    final = {moves.key_of(op.action) for op in state.operations if op.id in undone | helped}
-    standing = done.keys() - final
+    final = {c.operation_id for c in state.verifications if c.put_back_by or c.mended}
+    standing = done.keys() - {moves.key_of(o.action) for o in state.operations if o.id in final}
     return [
         option
         for option in moves.options(turn.rules, state.environment, state.diagnosis)

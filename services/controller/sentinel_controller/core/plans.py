@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from sentinel_contracts.base import name_of, placed, relative
+from sentinel_contracts.base import WORKLOAD_KINDS, name_of, placed, relative
 from sentinel_contracts.changes import ObjectChange
 from sentinel_contracts.entity import Entity, Handle, Surroundings, Syncer
 from sentinel_contracts.remediation import Action
@@ -12,7 +12,6 @@ from sentinel_contracts.tools.contract import ToolContract
 
 from .moves import Facts, InapplicableError, parameters_of
 
-_WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet")
 _RELEASES = (infra.ROLLBACK_DEPLOYMENT.name, infra.REDEPLOY_VERSION.name)
 _GITOPS_MANAGERS = ("argocd", "kustomize-controller", "helm-controller")
 _MOST_STEPS = 30
@@ -57,7 +56,7 @@ class _Planner:
         together = self._together() if main.tool == infra.ROLLBACK_DEPLOYMENT.name else []
         # What pods read is restored before they start, and what was added goes once they have.
         for handle in sorted(together, key=_was_added):
-            late = _was_added(handle) or handle.identity.kind in _WORKLOADS
+            late = _was_added(handle) or handle.identity.kind in WORKLOAD_KINDS
             (after if late else before).append(self._undo(handle))
         if main.tool in _RELEASES:
             after += self._stuck_pods() + self._restarts(together)
@@ -187,4 +186,4 @@ def _was_added(handle: Handle) -> bool:
 
 
 def _is_workload(step: Action) -> bool:
-    return bool(step.identity and step.identity.kind in _WORKLOADS)
+    return bool(step.identity and step.identity.kind in WORKLOAD_KINDS)
