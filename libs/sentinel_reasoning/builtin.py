@@ -34,9 +34,10 @@ async def triage(
     scene = Scene(tools, alerts, now, since, namespace, everywhere)
     reads = (surroundings, probes, releases.listed_releases, releases.listed_flags)
     await asyncio.gather(*(scene.view(read) for read in reads))
-    # Each may use the Signs of those before it.
+    # Each may use the Signs of those before it. Other jobs get a turn between two.
     for reader in (shift, complaint, change, contrast, check):
         await reader.read(scene)
+        await asyncio.sleep(0)
     return findings(scene, await scene.view(surroundings))
 
 

@@ -143,6 +143,8 @@ class Consumer(Queue, Generic[T]):
     batch: int = 1
     linger: float = 0
     """Seconds to let a batch fill. Work that no one waits for so stays out of the others' way."""
+    patience: float | None = None
+    """Seconds after which a slow batch lets one more begin beside it."""
     behind: bool = False
     """Whether messages are in hand or waiting."""
 
@@ -150,6 +152,21 @@ class Consumer(Queue, Generic[T]):
         super().__init__(self.bus, self.subject)
 
     async def work(self) -> None:
+        in_hand: set[asyncio.Task[None]] = set()
+        try:
+            async for messages in self._batches():
+                self.behind = True
+                in_hand.add(asyncio.create_task(self._process(messages)))
+                wait = self.patience if len(in_hand) == 1 else None
+                done, in_hand = await asyncio.wait(
+                    in_hand, timeout=wait, return_when=asyncio.FIRST_COMPLETED
+                )
+                await asyncio.gather(*done)
+                self.behind = bool(messages[-1].metadata.num_pending)
+        finally:
+            await asyncio.gather(*in_hand)
+
+    async def _batches(self) -> AsyncIterator[list[Msg]]:
         subscription = None
         while True:
             try:
@@ -157,18 +174,10 @@ class Consumer(Queue, Generic[T]):
                 messages = await self._fetch(subscription)
             except TimeoutError:
                 self.behind = False
-                continue
             except BUS_ERRORS:
                 await asyncio.sleep(_RETRY_SECONDS)
-                continue
-            self.behind = True
-            in_hand = asyncio.create_task(self._process(messages))
-            try:
-                await asyncio.shield(in_hand)
-            except asyncio.CancelledError:
-                await in_hand
-                raise
-            self.behind = bool(messages[-1].metadata.num_pending)
+            else:
+                yield messages
 
     async def _fetch(self, subscription: JetStreamContext.PullSubscription) -> list[Msg]:
         # Asking for a full batch would wait out the timeout, so ask only for what is there.

@@ -68,7 +68,7 @@ class Service:
         gc.freeze()
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         # A transaction's thread gives up its turn at each statement, and waits this long for it.
-        sys.setswitchinterval(0.001)
+        sys.setswitchinterval(0.0002)
         uvicorn.Server(config).run([listener])
 
     @asynccontextmanager

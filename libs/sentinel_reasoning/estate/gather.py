@@ -17,6 +17,7 @@ from .entities import Estate
 from .mentions import Mentions
 
 _FEW_NAMESPACES = 12
+_QUICKLY_BUILT = 200
 _NAME = re.compile(r"[a-z0-9][a-z0-9-]*")
 
 
@@ -65,7 +66,11 @@ async def _estate(scene: Scene) -> Estate:
         sources.append(await scene.read(infra.GET_NAMESPACE_RESOURCES, query))
     # Building it holds up the reads that follow the metrics, so those are sent first.
     await scene.view(spans_read)
-    return Estate(sources, None if scene.everywhere else home or _only_namespace(first))
+    home = None if scene.everywhere else home or _only_namespace(first)
+    if listing and len(listing.objects) <= _QUICKLY_BUILT:
+        return Estate(sources, home)
+    # Other Investigations' reads go on meanwhile.
+    return await asyncio.to_thread(Estate, sources, home)
 
 
 def _only_namespace(result: ToolResult[infra.NamespaceResources]) -> str | None:

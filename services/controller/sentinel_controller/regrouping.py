@@ -34,7 +34,7 @@ def gather(batch: "Batch", name: str) -> None:
     holders = joining.holders(batch.connection, sought)
     batch.lock(holders)
     for other in sorted(holders & batch.changes.keys() - {name}):
-        if grouping.belongs(state, batch.state(other), systems):
+        if grouping.belonging([state], batch.state(other), systems):
             _merge(batch, [name], other, SENTINEL, _why(batch, other))
             return _draw_in(batch, other, grouping.explained(state, systems))
         if origin and grouping.origin(batch.state(other), systems) == origin:
@@ -83,7 +83,7 @@ def _draw_in(batch: "Batch", name: str, explained: set[str]) -> None:
     # One that is locked is being decided, and will look for this one when it concludes.
     batch.lock(others, skip_locked=True)
     held = (batch.state(other) for other in sorted(others & batch.changes.keys()))
-    if sources := [one.id for one in held if grouping.belongs(one, target, systems)]:
+    if sources := grouping.belonging(held, target, systems):
         _merge(batch, sources, name, SENTINEL, _why(batch, name))
 
 

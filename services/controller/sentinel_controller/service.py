@@ -48,12 +48,16 @@ def build(settings: Settings) -> Service:
 
     read_alert = deliveries.BusReader(settings)
     alerts = Consumer(bus, subjects.ALERTS, read_alert, take_alerts, batch=2500)
+    # One report may merge hundreds of Investigations, and the next may be of another outage.
+    reports = Consumer(
+        bus, subjects.REPORTS, as_model(Report), controller.take_reports, batch=20, patience=0.03
+    )
     service = Service(
         app=app,
         bus=bus,
         consumers=[
             alerts,
-            Consumer(bus, subjects.REPORTS, as_model(Report), controller.take_reports, batch=20),
+            reports,
             Consumer(
                 bus, subjects.PROGRESS, as_model(Progress), controller.take_progress, batch=50
             ),

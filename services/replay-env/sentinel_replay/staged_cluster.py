@@ -1,6 +1,7 @@
 """The Kubernetes objects of a scenario: healthy, except as its troubles patch them."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -21,14 +22,23 @@ def staged_objects(scenario: Scenario, state: State, troubles: Sequence[Trouble]
     objects.append({"kind": "ServiceAccount", "metadata": {"name": "default"}})
     for index, name in enumerate(scenario.services):
         objects += _service(name, index, state.services[f"service/{name}"], list(scenario.nodes))
+    places: dict[str, list[int]] = defaultdict(list)
+
+    def note(place: int) -> None:
+        item, meta = objects[place], objects[place]["metadata"]
+        for name in {meta["name"], meta.get("labels", {}).get("app")}:
+            places[f"{item['kind']}/{name}"].append(place)
+
+    for place in range(len(objects)):
+        note(place)
     for trouble in troubles:
         for address, patch in trouble.kubernetes.items():
-            kind, _, name = address.partition("/")
-            places = [place for place, item in enumerate(objects) if _is(item, kind, name)]
-            for place in places:
+            for place in places[address]:
                 objects[place] = merged(objects[place], patch)
-            if not places:
+            if not places[address]:
+                kind, _, name = address.partition("/")
                 objects.append(merged({"kind": kind, "metadata": {"name": name}}, patch))
+                note(len(objects) - 1)
     for item in objects:
         name = item["metadata"]["name"]
         if item["kind"] == "Node" and f"node/{name}" in state.schedulable:
@@ -39,11 +49,6 @@ def staged_objects(scenario: Scenario, state: State, troubles: Sequence[Trouble]
             item["metadata"] = {"namespace": scenario.namespace} | item["metadata"]
     plain: list[Raw] = to_jsonable_python(objects)
     return plain
-
-
-def _is(item: Raw, kind: str, name: str) -> bool:
-    meta = item["metadata"]
-    return bool(item["kind"] == kind) and name in (meta["name"], meta.get("labels", {}).get("app"))
 
 
 def _node(name: str) -> Raw:

@@ -68,6 +68,8 @@ class World:
             raise BrokenRecordingError(path, None, cause) from None
         world = cls(stage.state, stage, wall)
         world.faults = list(scenario.faults.values())
+        # Loading is done in a thread, while a call that built this would hold up every world.
+        _ = stage.state.cluster
         return world
 
     @property

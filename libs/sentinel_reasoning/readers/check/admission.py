@@ -12,6 +12,7 @@ from sentinel_contracts.tools import kubernetes as k8s
 from ...estate import health
 from ...estate.matching import amount, carries, requested
 from .case import Case
+from .place import Place
 
 _NO_ACCOUNT = re.compile(r'serviceaccount "([^"]+)" not found')
 _REFUSAL = re.compile(r"exceeded quota: ([^\s,]+), requested: (\S+)")
@@ -119,7 +120,7 @@ def claim_over_quota(case: Case) -> None:
 
 
 def service_over_quota(case: Case) -> None:
-    if not case.place.routes or not _needs_service(case.status, case.place.routes):
+    if not case.place.routes or not _needs_service(case.status, case.place):
         return
     reached, probe = case.reachability()
     called = any(callee == case.status.component for _, callee in case.place.calls)
@@ -142,15 +143,14 @@ def service_over_quota(case: Case) -> None:
         )
 
 
-def _needs_service(status: infra.WorkloadStatus, routes: list[infra.ServiceRoute]) -> bool:
+def _needs_service(status: infra.WorkloadStatus, place: Place) -> bool:
     """It serves a port, and has no Service that callers in the cluster would use."""
+    serves = any(container.ports for container in health.template(status).containers)
+    if not serves or name_of(status.component) in place.service_names:
+        return False
     labels = status.workload.spec.template.metadata.labels
-    for route in routes:
-        spec = route.service.spec
-        inside = spec.type == "ClusterIP" and spec.selector and carries(labels, spec.selector)
-        if inside or route.service.metadata.name == name_of(status.component):
-            return False
-    return any(container.ports for container in health.template(status).containers)
+    specs = (r.service.spec for r in (*place.routes_of[status.component], *place.routes))
+    return not any(s.type == "ClusterIP" and s.selector and carries(labels, s.selector) for s in specs)
 
 
 def _refusals(case: Case) -> list[k8s.Event]:

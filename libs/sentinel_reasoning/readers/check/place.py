@@ -43,6 +43,21 @@ class Place:
         return Directory(self.routes, self.namespace or "default")
 
     @cached_property
+    def routes_of(self) -> dict[str, list[infra.ServiceRoute]]:
+        """By workload. One that selects nothing may be its namesake's: `web-external` of `web`."""
+        found = defaultdict(list)
+        for route in self.routes:
+            found[route.component].append(route)
+            name = route.service.metadata.name
+            if route.component == f"service/{name}" and is_empty(route):
+                found[f"service/{name.rpartition('-')[0]}"].append(route)
+        return found
+
+    @cached_property
+    def service_names(self) -> set[str]:
+        return {route.service.metadata.name for route in self.routes}
+
+    @cached_property
     def callees(self) -> dict[str, set[str]]:
         found = defaultdict(set)
         for caller, callee in self.calls:
@@ -60,6 +75,11 @@ class Place:
 
     def component(self, bare: str) -> str:
         return self.estate.component("service", self.namespace, bare.removeprefix("service/"))
+
+
+def is_empty(route: infra.ServiceRoute) -> bool:
+    subsets = route.endpoints.subsets if route.endpoints else []
+    return not any(subset.addresses and subset.ports for subset in subsets)
 
 
 def places(around: Surroundings, probes: ToolResult[observe.ProbeList]) -> dict[str | None, Place]:

@@ -13,6 +13,7 @@ from sentinel_contracts.tools import kubernetes as k8s
 from ...estate import health
 from ...estate.matching import carries, listed, pairs
 from .case import Case
+from .place import is_empty
 
 
 @dataclass(frozen=True)
@@ -25,10 +26,7 @@ class _Defect:
 
 
 def service_misses_pods(case: Case) -> None:
-    for route in case.place.routes:
-        unclaimed = route.component == f"service/{route.service.metadata.name}" and _is_empty(route)
-        if case.status.component not in (route.component, unclaimed and _namesake(route)):
-            continue
+    for route in case.place.routes_of[case.status.component]:
         name = route.service.metadata.name
         for defect in _defects(route, case.status):
             # Pods that fail would not be reached through a sound Service either.
@@ -45,7 +43,7 @@ def service_misses_pods(case: Case) -> None:
                 case.rule_out(defect.cause, claim, [spec, probe], because)
                 continue
             empty = None
-            if _is_empty(route) and not case.failing:
+            if is_empty(route) and not case.failing:
                 claim = f"The Service {name} has no endpoints, although {case.name} is ready."
                 empty = case.note(EvidenceKind.STATE, claim)
             case.conclude(
@@ -81,7 +79,7 @@ def _defects(route: infra.ServiceRoute, status: infra.WorkloadStatus) -> Iterato
             detail = f"selects {pairs(selector)}, but the pods of {name_of(status.component)} "
             detail += f"have {pairs(labels)}"
             remedy = f"correct or remove {listed(unmet)} in the selector"
-            yield _Defect(Cause.SERVICE_SELECTOR_WRONG, detail, remedy, _is_empty(route))
+            yield _Defect(Cause.SERVICE_SELECTOR_WRONG, detail, remedy, is_empty(route))
         return
     declared = [
         port
@@ -104,7 +102,7 @@ def _defects(route: infra.ServiceRoute, status: infra.WorkloadStatus) -> Iterato
                 f"{p.container_port}{f' ({p.name})' if p.name else ''}" for p in declared
             )
             detail = f"forwards port {port.port} to {target}, but the container serves "
-            certain = isinstance(target, str) and _is_empty(route)
+            certain = isinstance(target, str) and is_empty(route)
             right = declared[0].container_port if len(declared) == 1 else "one that is served"
             remedy = f"set the targetPort of port {port.port} to {right}"
             detail += served or "no named port"
@@ -114,13 +112,3 @@ def _defects(route: infra.ServiceRoute, status: infra.WorkloadStatus) -> Iterato
 def _targets(port: k8s.ServicePort, declared: list[k8s.ContainerPort]) -> list[k8s.ContainerPort]:
     target = str(port.target_port or port.port)
     return [own for own in declared if target in (own.name, str(own.container_port))]
-
-
-def _is_empty(route: infra.ServiceRoute) -> bool:
-    subsets = route.endpoints.subsets if route.endpoints else []
-    return not any(subset.addresses and subset.ports for subset in subsets)
-
-
-def _namesake(route: infra.ServiceRoute) -> str:
-    """The likely owner of a Service that selects nothing: `web` for `web-external`."""
-    return f"service/{route.service.metadata.name.rpartition('-')[0]}"

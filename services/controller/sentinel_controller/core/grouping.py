@@ -1,5 +1,7 @@
 """One outage, one Investigation: which belong together, and what a merge or a split does."""
 
+from collections.abc import Iterable
+
 from sentinel_contracts.base import qualified, relative
 from sentinel_contracts.evidence import Confidence
 from sentinel_contracts.investigation import Kind
@@ -32,15 +34,18 @@ def suffering(state: State, systems: Systems) -> set[str]:
     return {_whole(state, systems, one, state.namespace) for one in state.affected}
 
 
-def belongs(source: State, target: State, systems: Systems) -> bool:
+def belonging(sources: Iterable[State], target: State, systems: Systems) -> list[str]:
     """One that is being read is left to finish, since it may yet find an origin of its own."""
-    theirs, its = origin(target, systems), origin(source, systems)
-    if theirs is None or not _free(source) or obstacle(source, target):
-        return False
-    if its is not None:
-        return its == theirs
-    sufferers = suffering(source, systems)
-    return not source.outstanding and set() < sufferers <= explained(target, systems)
+    theirs, reached = origin(target, systems), explained(target, systems)
+
+    def belongs(source: State) -> bool:
+        if theirs is None or not _free(source) or obstacle(source, target):
+            return False
+        if (its := origin(source, systems)) is not None:
+            return its == theirs
+        return not source.outstanding and set() < suffering(source, systems) <= reached
+
+    return [source.id for source in sources if belongs(source)]
 
 
 def obstacle(source: State, target: State) -> str | None:
