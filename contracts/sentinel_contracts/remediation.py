@@ -310,7 +310,8 @@ class Verification(Model):
     sound_since: Time | None = Field(None, description="Since then no look has found a fault.")
     checked_at: Time | None = None
     failing: bool = Field(False, description="The last look found trouble, and not just a gap.")
-    mended: bool = optional(False, "What was acted on is well again. The trouble is another's.")
+    elsewhere: bool = optional(False, "The trouble that remains is not in what was acted on.")
+    mended: bool = optional(False, "Besides, what was acted on is seen to be well again.")
     put_back_by: str | None = Field(None, description="Who restored what the action replaced.")
     edits: list[ObjectChange] = Field([], description="Made by others during the Investigation.")
     restarts: int = Field(0, description="Times that the period began again.")

@@ -9,7 +9,8 @@ from .estate.entities import Entity
 from .estate.gather import Surroundings
 from .ranking import WORTH_NAMING
 from .ranking.blame import Proof
-from .ranking.origins import Origin, rank
+from .ranking.origin import Origin
+from .ranking.origins import rank
 from .scene import Scene
 from .wording import names, shortened
 
@@ -36,6 +37,9 @@ def findings(scene: Scene, around: Surroundings) -> Findings:
     )
     origins = rank(summary, scene.signs)
     kept = _kept(origins, named, limit=None if summary.any_age else _MOST_KEPT)
+    # What it waits for is known by which of its callees are as they were.
+    waiting = {o.component for o in origins[:_MOST_SUSPECTS] if o.standing.has(Trait.WAITING)}
+    kept |= {b: None for a, link, b in links if link is Link.CALLS and a in waiting}
     signs = [sign for sign in scene.signs if sign.component in kept]
     used = {
         (source, target)

@@ -40,7 +40,8 @@ EXHAUSTED = re.compile(
     r"no space|(?:disk|queue|table|buffer|pool)\b.{0,20}\bfull|too many|exhaust|\b429\b|throttl"
     r"|rate.?limit|quota|limit (?:reached|exceeded)|max\w* .{0,30}(?:reached|exceeded)|watermark"
     r"|out of (?:memory|space)|slots are reserved|maxmemory|not allowed when|overload"
-    r"|\bmaximum\b|\blimit\b|\b402\b|payment required|billing|credit balance|subscription",
+    r"|\bmaximum\b|\blimit\b|\b402\b|payment required|billing|credit balance|subscription"
+    r"|account\b.{0,20}\b(?:suspended|deactivated|frozen|closed|on hold)",
     re.I,
 )
 _BARRED = re.compile(

@@ -11,6 +11,7 @@ from sentinel_contracts.tools.contract import ToolResult
 
 from .gateway import Gateway
 
+_FURTHEST_BACK = 5
 _Read = tuple[dict[str, Fact | None], list[str], list[str]]
 
 
@@ -74,6 +75,9 @@ async def _service(gateway: Gateway, component: str) -> _Read:
     for release in targets[:1]:
         facts |= {"previous_revision": release.revision, "previous_version": release.version}
         facts["previous_known_bad"] = release.healthy is False
+    for release in (each for each in targets[1:_FURTHEST_BACK] if each.healthy is not False):
+        name = release.revision.partition("@")[0]
+        facts |= {f"earlier.{name}": release.revision, f"earlier_version.{name}": release.version}
     for flag in flags.current.flags if flags.current else []:
         facts[f"flag.{flag.name}"] = flag.enabled
     unread = [result.tool for result in (current, earlier) if result.current is None]

@@ -89,6 +89,15 @@ class Estate:
     def placed_pods(self) -> list[k8s.Pod]:
         return [pod for status in self.index.statuses for pod in health.live_pods(status)]
 
+    @cached_property
+    def autoscalers(self) -> dict[tuple[str | None, str], list[Raw]]:
+        """By the namespace and name of what each scales."""
+        found: dict[tuple[str | None, str], list[Raw]] = {}
+        for (namespace, _, _), raw in self.of_kind["HorizontalPodAutoscaler"]:
+            name = raw.get("spec", {}).get("scaleTargetRef", {}).get("name")
+            found.setdefault((namespace, name), []).append(raw)
+        return found
+
     def component(self, kind: str, namespace: str | None, name: str) -> str:
         inside = "" if namespace in (None, self.home) else f"{namespace}/"
         return f"{kind.lower()}/{inside}{name}"

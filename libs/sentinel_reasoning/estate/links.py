@@ -51,6 +51,7 @@ def derive(estate: Estate, mentions: Mentions, now: datetime) -> None:
                     estate.link(entity.component, Link.SERVED_BY, controller.component)
         if entity.workload:
             _placement(estate, entity, now)
+            _fellow_backends(estate, entity)
             settings = _settings(estate, entity)
             for callee in (
                 *mentions.addressed(settings, entity.namespace),
@@ -201,6 +202,15 @@ def _placement(estate: Estate, entity: Entity, now: datetime) -> None:
             if claim := estate.holder.get((entity.namespace, "PersistentVolumeClaim", name or "")):
                 estate.link(entity.component, Link.REFERS_TO, claim.component)
                 estate.link(claim.component, Link.HOSTS, entity.component)
+
+
+def _fellow_backends(estate: Estate, entity: Entity) -> None:
+    """Its Service may lead to the pods of another workload too, such as a canary."""
+    subsets = (s for route in entity.routes if route.endpoints for s in route.endpoints.subsets)
+    for address in (a for s in subsets for a in (*s.addresses, *s.not_ready_addresses)):
+        pod = address.target_ref.name if address.target_ref else ""
+        if other := estate.holder.get((entity.namespace, "Pod", pod)):
+            estate.link(entity.component, Link.SELECTS, other.component)
 
 
 def _settings(estate: Estate, entity: Entity) -> str:

@@ -11,7 +11,7 @@ from sentinel_contracts.rule import Rule
 from sentinel_contracts.signs import Reader, Sign, Trait
 
 from ..ranking.blame import Proof
-from ..ranking.origins import Origin
+from ..ranking.origin import Origin
 from ..wording import called
 from .matching import matches, matches_alerts
 
@@ -25,6 +25,9 @@ _FOR_READERS_ONLY = {
     "older",
     "source_known",
     "callers",
+    "joined",
+    "superseded",
+    "follows_new_code",
 }
 _NO_CORDON = (Cause.SCHEDULER_DOWN, Cause.CPU_SATURATION)
 

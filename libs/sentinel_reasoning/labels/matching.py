@@ -11,7 +11,7 @@ from sentinel_contracts.alerts import Alert
 from sentinel_contracts.base import kind_of, name_of
 from sentinel_contracts.rule import Rule
 
-from ..ranking.origins import Origin
+from ..ranking.origin import Origin
 
 
 @cache

@@ -12,6 +12,7 @@ from sentinel_contracts.signs import Link, Reader, Sign, Trait
 from ..estate.matching import words
 from ..vocabulary import is_barred, is_particular, terms
 from ..wording import called, duration
+from .harms import could_do, took_capacity
 from .standing import Standing
 
 _AT_ONCE = timedelta(minutes=5)
@@ -42,6 +43,8 @@ class Blame:
     victim: Standing
     proof: Proof
     because: str
+    pointed: int = 0
+    """2 if a Check finds fault with what it touched, and 1 if a Complaint does."""
     stale: bool = False
     """The Change was right, and running pods missed it."""
 
@@ -69,17 +72,25 @@ def weigh(
     `elsewhere` says that the victim's Complaint names something else which is in trouble.
     """
 
-    def blame(proof: Proof, because: str, *, stale: bool = False) -> Blame:
-        return Blame(change, victim, proof, because, stale)
+    def blame(proof: Proof, because: str, *, pointed: int = 0, stale: bool = False) -> Blame:
+        return Blame(change, victim, proof, because, pointed, stale)
 
     if change.start is None or Trait.INERT in change.traits:
         return blame(Proof.NONE, "it changes nothing that runs")
-    lag = (victim.onset or since) - change.start
+    checked = _found_at_fault(change, victim)
+    lag = ((checked.start if checked else victim.onset) or since) - change.start
     if link is None and Trait.RELEASE in change.traits and _started_a_climb(change.start, victim):
         return blame(Proof.FOLLOWS, "the climb began with it")
     if lag < -victim.slack and not _is_failing_version(change, victim):
         late = duration(-lag.total_seconds())
         return blame(Proof.NONE, f"it came {late} after the trouble began")
+    restarted = victim.has(Trait.CRASH, Trait.PLATFORM)
+    if (
+        checked
+        and lag <= (_UNTIL_A_RESTART if restarted else _LATELY)
+        and not _provides(change, link)
+    ):
+        return blame(Proof.SHOWN, "the Complaint points into it", pointed=2)
     points = _points_into(change, victim, lag, elsewhere)
     if victim.component in change.facts.get("stale_in", "").split():
         locked_out = change.facts.get("kind") == "Secret" and victim.says(Trait.CREDENTIALS)
@@ -93,13 +104,13 @@ def weigh(
         )
     if _left_an_old_address(change, victim, lag):
         return blame(Proof.FOLLOWS, "its pods started before the Change", stale=True)
-    provides = link in (None, Link.REFERS_TO, Link.CALLS, Link.OWNS) or "address" in change.facts
-    if change.facts.get("verb") == "created" and provides:
+    if _provides(change, link):
         return blame(Proof.NONE, "it was only created")
     if points:
-        return blame(Proof.SHOWN, "the Complaint points into it")
+        return blame(Proof.SHOWN, "the Complaint points into it", pointed=1)
     own_release = link is None and Trait.RELEASE in change.traits
-    if own_release and _only_the_new_fails(change, victim, lag) and not elsewhere:
+    newest = own_release and "superseded" not in change.facts
+    if newest and _only_the_new_fails(change, victim, lag) and not elsewhere:
         return blame(Proof.SHOWN, "the new revision fails where the old does not")
     if lag > _LATELY:
         return blame(Proof.NONE, f"all was well for {duration(lag.total_seconds())} after it")
@@ -109,9 +120,19 @@ def weigh(
         return blame(Proof.FITS if thrown else Proof.RECENT, well)
     if own_release and victim.provokes:
         return blame(Proof.FOLLOWS, "it has been refused for what it asks ever since")
-    if elsewhere:
+    if misdirected(change, victim):
+        return blame(Proof.FOLLOWS, "the trouble is with what it newly leads to")
+    if elsewhere or not could_do(change, victim):
         return blame(Proof.RECENT, f"{called(victim.component)} complains of something else")
     return blame(*_in_time(change, victim, link))
+
+
+def misdirected(change: Sign, victim: Standing) -> set[str]:
+    """Those that the victim complains of, and has been sent to only since the Change."""
+    lag = victim.onset - change.start if victim.onset and change.start else None
+    timely = lag is not None and -victim.slack <= lag <= _AT_ONCE + victim.slack
+    stale = victim.component in change.facts.get("stale_in", "").split()
+    return victim.named.intersection(change.points_to) if timely and not stale else set()
 
 
 def weigh_a_caller(change: Sign, caller: Standing, callee: Standing) -> Blame | None:
@@ -174,7 +195,9 @@ def _in_time(change: Sign, victim: Standing, link: Link | None) -> tuple[Proof, 
         took_it = victim.component in change.facts.get("read_in", "").split() and not victim.named
         felt = took_it and victim.has(Trait.FAILING, Trait.SLOW) and not victim.has(Trait.LOAD)
         read = link is Link.REFERS_TO and (victim.has(Trait.CRASH) or felt)
-        if echoed or (barred and not unplaced) or read:
+        shrank = link is None and took_capacity(change) and victim.has(Trait.SATURATED, Trait.SLOW)
+        joined = link is None and "joined" in change.facts
+        if echoed or (barred and not unplaced) or read or shrank or joined:
             return Proof.FOLLOWS, follows
         return Proof.FITS, fits
     if link is not None:
@@ -196,6 +219,12 @@ def _in_time(change: Sign, victim: Standing, link: Link | None) -> tuple[Proof, 
     )
     if victim.weight < _SLIGHT:
         return Proof.FITS, fits
+    if (
+        "follows_new_code" in change.facts
+        and said
+        and not (echoed or victim.says(Trait.SURROUNDINGS))
+    ):
+        return Proof.FITS, "new code came just before it"
     if said and victim.says(Trait.SURROUNDINGS) and not echoed:
         if said.points_to:
             return Proof.RECENT, other
@@ -214,14 +243,24 @@ def _echoes(change: Sign, victim: Standing) -> bool:
     return any(word in term for word in telling for term in change.terms if ":" not in term)
 
 
+def _provides(change: Sign, link: Link | None) -> bool:
+    """To make something takes nothing away, unless it takes a share of another's requests."""
+    used = link in (None, Link.REFERS_TO, Link.CALLS, Link.OWNS) or "address" in change.facts
+    return used and change.facts.get("verb") == "created" and "joined" not in change.facts
+
+
+def _found_at_fault(change: Sign, victim: Standing) -> Sign | None:
+    """A Check of what it touched. That is of the new value, and so no restart would help."""
+    touched = set(change.terms) - terms(name_of(victim.component))
+    checks = (sign for sign in victim.signs if sign.reader is Reader.CHECK and not sign.text)
+    return next((sign for sign in checks if touched.intersection(sign.terms)), None)
+
+
 def _points_into(change: Sign, victim: Standing, lag: timedelta, elsewhere: bool) -> bool:
     restarted = victim.has(Trait.CRASH, Trait.PLATFORM)
     touched = set(change.terms) - terms(name_of(victim.component))
-    for sign in victim.signs:
-        if sign.reader is Reader.CHECK and not sign.text:
-            if touched & set(sign.terms) and lag <= (_UNTIL_A_RESTART if restarted else _LATELY):
-                return True
-        elif sign.basis is not Basis.SYMPTOM and lag <= (_UNTIL_A_RESTART if restarted else _SOON):
+    for sign in (sign for sign in victim.signs if sign.reader is not Reader.CHECK or sign.text):
+        if sign.basis is not Basis.SYMPTOM and lag <= (_UNTIL_A_RESTART if restarted else _SOON):
             release = Trait.RELEASE in change.traits
             if change.component in sign.points_to and not release and not elsewhere:
                 return not change.component.startswith("service/") or lag <= _SOON

@@ -15,7 +15,7 @@ from sentinel_contracts.signs import Link, Reader, Trait
 
 from ..wording import called
 from .blame import Proof
-from .origins import Origin
+from .origin import Origin
 
 Ceiling = tuple[Confidence, str]
 

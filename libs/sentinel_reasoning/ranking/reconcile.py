@@ -26,7 +26,8 @@ from ..wording import called, cause_words, shortened
 from . import WORTH_NAMING
 from .blame import Proof
 from .confidence import assess, cited, is_verified
-from .origins import Origin, rank
+from .origin import Origin
+from .origins import rank
 from .summary import path, summary
 
 _MOST_HYPOTHESES = 10
@@ -36,6 +37,7 @@ _MOST_CONFLICTS = 3
 _RIVAL_OF_THE_VERIFIED = 0.7
 _RIVAL = 0.45
 _PLAINLY_WRONG = 0.3
+_ACCOUNTS = 0.5
 
 
 @dataclass(frozen=True)
@@ -114,12 +116,13 @@ def reconcile(ranking: Ranking, dismissed: Mapping[str, str]) -> Reconciliation:
     worthy = [origin for origin in standing if origin.score >= WORTH_NAMING]
     taught = [o for o in standing if ranking.label(o).preferred]
     best = next(iter([*taught, *worthy]), None)
-    rivals = [other for other in worthy if best and _rivals(other, best)]
+    rivals = [other for other in worthy if best and _rivals(other, best, ranking)]
     losers = [
         _lost(held[o.component], dismissed.get(held[o.component].id) or _why_lost(o, best, rivals))
         for o in reached[:_MOST_HYPOTHESES]
         if o is not best
     ]
+    second = [o for o in worthy if best and _is_also_at_fault(o, best, ranking)]
     apart = [o for o in ranking.origins.values() if _is_also_wrong(o, best)][:_MOST_ALSO_WRONG]
     losers += [
         _lost(ranking.hypothesis(o), "No known link leads from the alert to it.")
@@ -130,7 +133,8 @@ def reconcile(ranking: Ranking, dismissed: Mapping[str, str]) -> Reconciliation:
     known = {h.id for h in losers} | ({held[best.component].id} if best else set())
     losers += {h.id: h for h in _cleared(ranking, best) if h.id not in known}.values()
     candidates = list(dict.fromkeys([*([best.component] if best else []), *held]))
-    also_wrong = [shortened(origin.standing.signs[0].words, 200) for origin in apart]
+    also_wrong = [shortened(held[origin.component].summary, 200) for origin in second]
+    also_wrong += [shortened(origin.standing.signs[0].words, 200) for origin in apart]
     if best is None:
         reason = "No Evidence points to a cause that could reach what alerted."
         if rule := rule_for_alerts(ranking.alerts, ranking.rules):
@@ -190,19 +194,38 @@ def survey(ranking: Ranking) -> list[Diagnosis]:
         # Trouble elsewhere is another finding, and a rival only if it could account for this one.
         steps = (step for c in suffering for step in origins[c].steps.values())
         could = {step.route.end for step in steps if step.accounts >= _PLAINLY_WRONG}
-        rivals = [origins[c] for c in sorted(could) if _rivals(origins[c], origin)]
+        rivals = [origins[c] for c in sorted(could) if _rivals(origins[c], origin, ranking)]
         if origin.standing.signs or origin.victims:
             diagnoses.append(ranking.diagnosis(origin, rivals))
     return diagnoses
 
 
-def _rivals(other: Origin, best: Origin) -> bool:
+def _rivals(other: Origin, best: Origin, ranking: Ranking) -> bool:
     share = _RIVAL_OF_THE_VERIFIED if is_verified(best) or best.proof >= Proof.FOLLOWS else _RIVAL
     return (
         other is not best
         and other.component not in best.victims
         and other.score >= share * best.score
+        and not _is_a_second_fault(other, best, ranking)
     )
+
+
+def _is_a_second_fault(other: Origin, best: Origin, ranking: Ranking) -> bool:
+    """Each is proved by trouble that the other cannot account for, so both are to be mended."""
+
+    def stands_alone(one: Origin, beside: Origin) -> bool:
+        sufferer = ranking.origins[one.blame.victim.component] if one.blame else one
+        spoke = sufferer.standing.complaint and not sufferer.standing.says(Trait.RELAYED)
+        proved = is_verified(one) or (one.proof >= Proof.FOLLOWS and bool(spoke))
+        step = sufferer.steps.get(beside.component)
+        return proved and sufferer is not beside and not (step and step.accounts >= _ACCOUNTS)
+
+    return stands_alone(best, other) and (is_verified(other) or other.proof >= Proof.FOLLOWS)
+
+
+def _is_also_at_fault(other: Origin, best: Origin, ranking: Ranking) -> bool:
+    apart = other is not best and not other.explained and other.score >= _RIVAL * best.score
+    return apart and _is_a_second_fault(other, best, ranking)
 
 
 def _is_also_wrong(origin: Origin, best: Origin | None) -> bool:

@@ -103,7 +103,7 @@ def standings(signs: Iterable[Sign], since: datetime) -> dict[str, Standing]:
 def _add_change(standing: Standing, sign: Sign) -> None:
     """Triage sees a release, and a Service Investigator its source. They are one Change."""
     for place, known in enumerate(standing.changes):
-        if Trait.RELEASE in sign.traits and Trait.RELEASE in known.traits:
+        if all(Trait.RELEASE in s.traits and "superseded" not in s.facts for s in (sign, known)):
             plain, source = sorted((known, sign), key=lambda s: "source_known" in s.facts)
             settings = [each for each in plain.diff if not each.path.endswith(".image")]
             merged = {
@@ -111,6 +111,8 @@ def _add_change(standing: Standing, sign: Sign) -> None:
                 "terms": sorted({*plain.terms, *source.terms}),
                 "diff": [*source.diff, *plain.diff],
                 "traits": plain.traits if settings else source.traits,
+                "points_to": plain.points_to,
+                "facts": plain.facts | source.facts,
             }
             standing.changes[place] = source.model_copy(update=merged)
             return

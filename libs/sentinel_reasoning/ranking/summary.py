@@ -9,7 +9,7 @@ from sentinel_contracts.signs import Link, Reader, Sign, Trait
 from ..vocabulary import terms
 from ..wording import called, duration, names, shortened
 from .blame import Proof
-from .origins import Origin
+from .origin import Origin
 from .standing import Standing
 
 LONGEST = 400

@@ -14,7 +14,7 @@ from sentinel_contracts.tools.contract import ToolResult
 from sentinel_runtime.workloads import revisions
 
 from ..estate import health
-from ..estate.entities import Entity
+from ..estate.entities import Entity, Estate
 from ..estate.gather import surroundings
 from ..scene import Scene
 from ..windows import metrics_read
@@ -55,7 +55,7 @@ class _Split:
 
 async def read(scene: Scene) -> None:
     estate = (await scene.view(surroundings)).estate
-    outliers = dict(await _outliers(scene))
+    outliers = dict(await _outliers(scene, estate))
     zones = {f"{n.metadata.name}": n.metadata.labels.get(_ZONE) for n in estate.index.kinds["Node"]}
     logging = {s.component: s for s in reversed(scene.signs) if s.pods and s.weight > 0.3}
     on_node = defaultdict(list)
@@ -153,7 +153,7 @@ def _by_node(
         )
 
 
-async def _outliers(scene: Scene) -> list[tuple[str, tuple[set[str], Evidence]]]:
+async def _outliers(scene: Scene, estate: Estate) -> list[tuple[str, tuple[set[str], Evidence]]]:
     """Signs the versions and pods whose metrics stand out, and gives those pods by entity."""
     source = await scene.view(metrics_read)
     groups: dict[tuple[str, str, bool], list[Series]] = defaultdict(list)
@@ -161,8 +161,18 @@ async def _outliers(scene: Scene) -> list[tuple[str, tuple[set[str], Evidence]]]
         if (series.pod or series.version) and series.metric.startswith(tuple(_LEAST_GAP)):
             groups[series.component, series.metric, bool(series.pod)].append(series)
     found = []
-    for (component, metric, _), parts in sorted(groups.items(), reverse=True):
+    for (component, metric, _), every in sorted(groups.items(), reverse=True):
+        entity = estate.entities.get(scene.resolve(component))
+        holders = {
+            series.pod: estate.holder.get((entity.namespace, "Pod", series.pod or ""))
+            for series in every
+            if entity
+        }
+        # A pod that has gone was well at another time, which is no contrast.
+        parts = [series for series in every if holders.get(series.pod)] or every
         for worse, others, usual in _worse(parts):
+            (*shared, holder) = {holders.get(series.pod) for series in worse}
+            whose = holder.component if holder and not shared else scene.resolve(component)
             versions = {series.version for series in worse}
             canary = (
                 len(versions) == 1
@@ -186,8 +196,10 @@ async def _outliers(scene: Scene) -> list[tuple[str, tuple[set[str], Evidence]]]
             seen = scene.observe(
                 component, EvidenceKind.METRIC, f"{words}.", source, start=start, series=worse[0]
             )
+            if whose != scene.resolve(component):
+                scene.sign(component, Reader.CONTRAST, words, [seen], weight=0.1, points_to=[whose])
             scene.sign(
-                component,
+                whose,
                 Reader.CONTRAST,
                 words,
                 [seen],
@@ -198,7 +210,7 @@ async def _outliers(scene: Scene) -> list[tuple[str, tuple[set[str], Evidence]]]
                 traits=[Trait.NEW_REVISION, Trait.OWN] if canary else [],
                 facts={"failing_version": str(worse[0].version)} if canary else {},
             )
-            found.append((scene.resolve(component), ({str(series.pod) for series in worse}, seen)))
+            found.append((whose, ({str(series.pod) for series in worse}, seen)))
     return found
 
 

@@ -72,7 +72,8 @@ async def measure(gateway: Gateway, check: Verification, state: Investigation | 
     faults.append(await _still_firing(gateway, unmeasured))
     edits = [e for entity in entities if entity for e in entity.edits if e.manager != OWN_MANAGER]
     health = recovery.combined(check, own, sampled, list(filter(None, faults)), now)
-    return replace(health, edits=edits)
+    was_unwell = wanted.component in {*measured, *services}
+    return replace(health, edits=edits, cured=was_unwell and not own.trouble)
 
 
 def _runs_pods(component: str, entity: Entity | None) -> bool:

@@ -28,6 +28,8 @@ class Health:
     """The trouble is that nothing could be measured."""
     about: str | None = None
     """Whose trouble it is, if not the Recovery's own component's."""
+    cured: bool = False
+    """The Recovery's own component was seen to be unwell, and is now seen to be well."""
     sound_since: datetime | None = None
     put_back_by: str | None = None
     edits: Sequence[ObjectChange] = ()
@@ -163,7 +165,8 @@ def judged(check: Verification, health: Health, now: datetime) -> Verification:
             "healthy_since": health.since,
             "sound_since": health.sound_since,
             "failing": bool(health.trouble) and not health.blind,
-            "mended": elsewhere and bool(recovery.was_unready or recovery.indicators),
+            "elsewhere": elsewhere,
+            "mended": elsewhere and health.cured,
             "edits": list(health.edits) or check.edits,
             "put_back_by": health.put_back_by,
             "restarts": check.restarts + bool(check.healthy_since and broken),

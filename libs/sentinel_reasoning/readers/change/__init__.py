@@ -8,4 +8,4 @@ from . import objects, releases, versions
 async def read(scene: Scene) -> None:
     await releases.read(scene)
     await versions.read(scene)
-    objects.read(scene, (await scene.view(surroundings)).estate)
+    objects.read(scene, await scene.view(surroundings))

@@ -8,13 +8,14 @@ from typing import Any
 
 from sentinel_contracts.base import WORKLOAD_KINDS
 from sentinel_contracts.changes import OWN_MANAGER, ObjectChange, differences
-from sentinel_contracts.signs import Link
+from sentinel_contracts.signs import Link, Reader
 
-from ...estate import health
 from ...estate.entities import Entity, Estate, Raw, key_of, time_of
+from ...estate.gather import Surroundings
 from ...scene import Scene
 from ...vocabulary import terms
-from .releases import LOOK_BACK, changed, touched
+from .copies import WITH_THE_CHANGE, Reading, read_in, stale_in
+from .signing import LOOK_BACK, changed, led_to, touched
 
 _RUN_BY_THEMSELVES = ("Node", "Job", "CustomResourceDefinition", "VolumeAttachment", "CSINode")
 _ONLY_PROVIDE = {
@@ -33,46 +34,62 @@ _MOST_TERMS = 1000
 _MADE_ANEW = timedelta(hours=1)
 _MOST_SHOWN = 4
 _MOST_READ = 20_000
-_WITH_ITS_CREATION = timedelta(seconds=5)
 
 
-def read(scene: Scene, estate: Estate) -> None:
-    oldest = scene.since - LOOK_BACK
+def read(scene: Scene, around: Surroundings) -> None:
+    estate, oldest = around.estate, scene.since - LOOK_BACK
     history = defaultdict(list)
     for change in estate.changes:
         if change.at >= oldest:
             history[change.namespace, change.kind, change.name].append(change)
-    users = defaultdict(list)
+    users, fronts = defaultdict(list), defaultdict(set)
     for (source, target), link in estate.links.items():
-        if (
-            link is Link.REFERS_TO
-            and source in estate.entities
-            and estate.entities[source].workload
-        ):
-            users[target].append(estate.entities[source])
+        if source in estate.entities and estate.entities[source].workload:
+            if link is Link.REFERS_TO:
+                users[target].append(estate.entities[source])
+            elif link is Link.SELECTS:
+                fronts[source].add(target)
+    joined = set().union(*fronts.values())
+    complaining = {pod for s in scene.signs if s.reader is Reader.COMPLAINT for pod in s.pods}
     for entity in list(estate.entities.values()):
         for raw in entity.objects:
+            using = [Reading(user, complaining) for user in users[entity.component]]
             if recorded := history.pop(key_of(raw), None):
-                using, at = users[entity.component], recorded[-1].at
-                facts = _stale_in(entity, using, at) | _read_in(using, at)
-                _recorded(scene, estate, entity.component, recorded[-1], facts)
+                change = _without_scaling(recorded[-1], estate)
+                facts = stale_in(entity, using, change.at) | read_in(using, change.at)
+                facts |= {"joined": "true"} if entity.component in joined else {}
+                selected = fronts[entity.component] if raw["kind"] == "Service" else set()
+                _recorded(scene, around, entity.component, change, facts, selected)
             elif raw["kind"] not in _RUN_BY_THEMSELVES + WORKLOAD_KINDS:
-                _inferred(scene, estate, entity, raw, users[entity.component])
+                _inferred(scene, estate, entity, raw, using)
     for (namespace, kind, name), changes in history.items():
         if changes[-1].verb == "deleted":
             prefix = "service" if kind in WORKLOAD_KINDS else kind
             component = estate.component(prefix, namespace, name)
-            _recorded(scene, estate, component, changes[-1], {})
+            _recorded(scene, around, component, changes[-1], {}, set())
             for entity in estate.entities.values():
                 if entity.namespace == namespace and (kind, name) in entity.dangling:
                     estate.link(entity.component, Link.REFERS_TO, component)
 
 
+def _without_scaling(change: ObjectChange, estate: Estate) -> ObjectChange:
+    """Under an autoscaler the count follows from its bounds, and an undo would not last."""
+    scaled = change.kind in WORKLOAD_KINDS and (change.namespace, change.name) in estate.autoscalers
+    kept = [d for d in change.differences if d.path != "spec.replicas" or d.after == "0"]
+    return change.model_copy(update={"differences": kept}) if scaled else change
+
+
 def _recorded(
-    scene: Scene, estate: Estate, component: str, change: ObjectChange, facts: dict[str, str]
+    scene: Scene,
+    around: Surroundings,
+    component: str,
+    change: ObjectChange,
+    facts: dict[str, str],
+    selected: set[str],
 ) -> None:
     released = change.kind in WORKLOAD_KINDS
     diff = [d for d in change.differences if not (released and d.path.startswith("spec.template"))]
+    reselected = selected if any("selector" in each.path for each in diff) else set()
     # What its own action does is judged by the verification that follows it.
     if (change.verb == "edited" and not diff) or change.manager == OWN_MANAGER:
         return
@@ -84,22 +101,25 @@ def _recorded(
         component,
         f"{change.kind} {change.name} was {change.verb}{_by(change.manager)}",
         change.at,
-        estate.sources,
+        around.estate.sources,
         diff,
+        points_to=reselected | led_to(around, change.namespace, diff)
+        if change.verb == "edited"
+        else (),
         terms=sorted(touched(diff) | terms(f"{change.kind} {change.name}"))[:_MOST_TERMS],
         facts=facts | identity | ({} if change.kind == "Secret" else {"change": change.id}),
     )
 
 
-def _inferred(scene: Scene, estate: Estate, entity: Entity, raw: Raw, users: list[Entity]) -> None:
+def _inferred(scene: Scene, estate: Estate, entity: Entity, raw: Raw, users: list[Reading]) -> None:
     """A manager's entry says when it last wrote, and which fields are its own."""
     made = time_of(raw["metadata"].get("creationTimestamp"))
     at, manager, fields = _last_write(raw) or (made, None, {})
     if at is None or at < scene.since - LOOK_BACK or manager == _THE_API_SERVER:
         return
-    verb = "created" if made and at - made < _WITH_ITS_CREATION else "edited"
+    verb = "created" if made and at - made < WITH_THE_CHANGE else "edited"
     # An object that was made anew can be stale only in pods from well before.
-    stale = _stale_in(entity, users, at - _MADE_ANEW if verb == "created" else at)
+    stale = stale_in(entity, users, at - _MADE_ANEW if verb == "created" else at)
     harmless = raw["kind"] in _ONLY_PROVIDE or raw["metadata"].get("ownerReferences")
     if raw["kind"] == "Service" and verb == "created" and (held := raw["spec"].get("clusterIP")):
         older = " ".join(_running_before(estate, entity.namespace, at - _MADE_ANEW))
@@ -164,34 +184,3 @@ def _values(fields: Raw, value: Any, path: str) -> Iterator[tuple[str, Any]]:
     for name, inner in named.items():
         if name in value and name != "status":
             yield from _values(inner, value[name], f"{path}.{name}")
-
-
-def _read_in(users: list[Entity], at: datetime) -> dict[str, str]:
-    """The workloads whose every pod was made after the Change, and so runs with it."""
-
-    def renewed(user: Entity) -> bool:
-        assert user.workload
-        made = [pod.metadata.creation_timestamp for pod in health.live_pods(user.workload)]
-        return bool(made) and all(time and time >= at - _WITH_ITS_CREATION for time in made)
-
-    fresh = " ".join(user.component for user in users if renewed(user))
-    return {"read_in": fresh} if fresh else {}
-
-
-def _stale_in(entity: Entity, users: list[Entity], at: datetime) -> dict[str, str]:
-    """The workloads whose unwell pods took their copy of it before it changed."""
-    stale = []
-    for user in users if entity.kind in ("Secret", "ConfigMap") else []:
-        assert user.workload
-        pods = health.live_pods(user.workload)
-        pods = [pod for pod in pods if not health.is_ready(pod)] or pods
-        runs = [status.state.running for pod in pods for status in pod.status.container_statuses]
-        # A mounted ConfigMap is refreshed in place, and may have been read again.
-        volumes = health.template(user.workload).volumes
-        mounted = any(v.config_map and v.config_map.name == entity.name for v in volumes)
-        older = any(
-            run and run.started_at and run.started_at < at - _WITH_ITS_CREATION for run in runs
-        )
-        if older and all(runs) and not mounted:
-            stale.append(user.component)
-    return {"stale_in": " ".join(stale)} if stale else {}

@@ -14,7 +14,7 @@ from sentinel_contracts.tools.contract import ToolResult
 from ...scene import Scene
 from ...vocabulary import terms
 from ...wording import cut, listed
-from .releases import MOST_DIFFERENCES
+from .signing import MOST_DIFFERENCES
 
 _NOT_RUN = re.compile(r"(?i)(?:^|/)(?:docs?|tests?|\.github)/|\.(?:md|rst|png|svg)$|_test\.")
 _MOST_TERMS = 2000

@@ -8,7 +8,7 @@ from sentinel_contracts.signs import Trait
 
 from ...scene import Scene
 from ...windows import metrics_read
-from .releases import changed
+from .signing import changed
 
 _WELL_AFTER_SECONDS = 300
 

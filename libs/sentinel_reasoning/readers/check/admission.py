@@ -18,6 +18,7 @@ _NO_ACCOUNT = re.compile(r'serviceaccount "([^"]+)" not found')
 _REFUSAL = re.compile(r"exceeded quota: ([^\s,]+), requested: (\S+)")
 _UNSPECIFIED = re.compile(r"failed quota: ([^\s:]+): must specify ([\w./-]+)")
 
+_DEMANDS = ("replicas", "minReplicas", "resources")
 _CAUSES = (
     (r"cpu$", Cause.QUOTA_CPU_EXCEEDED),
     (r"memory$", Cause.QUOTA_MEMORY_EXCEEDED),
@@ -150,7 +151,9 @@ def _needs_service(status: infra.WorkloadStatus, place: Place) -> bool:
         return False
     labels = status.workload.spec.template.metadata.labels
     specs = (r.service.spec for r in (*place.routes_of[status.component], *place.routes))
-    return not any(s.type == "ClusterIP" and s.selector and carries(labels, s.selector) for s in specs)
+    return not any(
+        s.type == "ClusterIP" and s.selector and carries(labels, s.selector) for s in specs
+    )
 
 
 def _refusals(case: Case) -> list[k8s.Event]:
@@ -199,16 +202,37 @@ def _usage(case: Case, quota: k8s.ResourceQuota, key: str) -> Evidence:
     return case.scene.observe(f"namespace/{case.namespace}", EvidenceKind.SPEC, claim, *sources)
 
 
+def _grew(case: Case, quota: str) -> bool:
+    """The quota is as it was, and the workload has just been changed to ask for more."""
+    estate, own = case.place.estate, {case.entity.name}
+    own |= {raw["metadata"]["name"] for raw in case.autoscalers}
+    lately = [
+        change
+        for change in estate.changes
+        if change.namespace == case.namespace and change.at >= case.scene.since - health.RECENT
+    ]
+    if any((change.kind, change.name) == ("ResourceQuota", quota) for change in lately):
+        return False
+    asked = (each for change in lately if change.name in own for each in change.differences)
+    return any(
+        set(each.path.split(".")) & set(_DEMANDS) and amount(each.after) > amount(each.before)
+        for each in asked
+        if not (case.autoscalers and each.path == "spec.replicas")
+    )
+
+
 def _over(
     case: Case, quota: str, key: str, blocked: str, evidence: list[Evidence | None], strength: float
 ) -> None:
+    grew = _grew(case, quota)
     case.conclude(
         _cause(key) or Cause.SERVICE_DEGRADED,
         f"The namespace {case.namespace} has reached its quota of {key} ({quota}), so {blocked}.",
         [*evidence, case.state() if health.is_unwell(case.status, case.scene.now) else None],
         f"Raise the limit on {key} in the ResourceQuota {quota}, or remove what "
         f"{case.namespace} no longer needs.",
-        component=f"namespace/{case.namespace}",
+        component=None if grew else f"namespace/{case.namespace}",
+        fields=_DEMANDS if grew else (),
         strength=strength,
         facts={"quota": quota},
         blames=("ResourceQuota", quota),

@@ -14,7 +14,7 @@ from sentinel_contracts.tools import kubernetes as k8s
 from sentinel_contracts.tools.contract import ToolResult
 
 from ...estate import health
-from ...estate.entities import Entity
+from ...estate.entities import Entity, Raw
 from ...scene import Scene
 from ...vocabulary import terms
 from ..complaint.workloads import unwell_pods
@@ -47,6 +47,10 @@ class Case:
     @property
     def template(self) -> k8s.PodSpec:
         return health.template(self.status)
+
+    @property
+    def autoscalers(self) -> list[Raw]:
+        return self.place.estate.autoscalers.get((self.entity.namespace, self.entity.name), [])
 
     @cached_property
     def failing(self) -> list[k8s.Pod]:

@@ -10,7 +10,7 @@ from sentinel_contracts.tools import kubernetes as k8s
 from sentinel_contracts.tools.contract import ToolResult
 
 from ...estate.addresses import Directory
-from ...estate.entities import Estate, Raw
+from ...estate.entities import Estate
 from ...estate.gather import Surroundings
 
 
@@ -62,15 +62,6 @@ class Place:
         found = defaultdict(set)
         for caller, callee in self.calls:
             found[caller].add(callee)
-        return found
-
-    @cached_property
-    def autoscalers(self) -> dict[str, list[Raw]]:
-        """By the name of what each scales."""
-        found = defaultdict(list)
-        for (namespace, _, _), raw in self.estate.of_kind["HorizontalPodAutoscaler"]:
-            if namespace == self.namespace:
-                found[raw.get("spec", {}).get("scaleTargetRef", {}).get("name")].append(raw)
         return found
 
     def component(self, bare: str) -> str:

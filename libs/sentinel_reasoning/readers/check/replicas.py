@@ -88,7 +88,7 @@ def _replaced(case: Case) -> bool:
 
 
 def autoscaler_at_its_bound(case: Case) -> None:
-    for raw in case.place.autoscalers.get(case.entity.name, []):
+    for raw in case.autoscalers:
         conditions = raw.get("status", {}).get("conditions", [])
         limited = next((c for c in conditions if c.get("reason") == "TooManyReplicas"), None)
         if limited and limited.get("status") == "True":

@@ -38,6 +38,7 @@ _FIELDS = {
     Cause.TAINT_NOT_TOLERATED: ["tolerations", "nodeSelector", "nodeAffinity"],
     Cause.CONTAINER_PORT_CONFLICT: ["hostNetwork", "hostPort"],
 }
+_MORE_PODS = ("replicas", "minReplicas")
 _MADE_BY = (Link.MANAGED_BY, Link.REFERS_TO)
 _PROVIDES_NODES = re.compile(r"^(?:Node(?:Pool|Claim)|Machine\w*) |cluster-autoscaler")
 _JUST_BEFORE = timedelta(minutes=3)
@@ -102,7 +103,10 @@ def unschedulable(case: Case) -> None:
         basis=Basis.SIGNAL if outdated or crowded else Basis.MECHANISM,
         # With no word from the scheduler, it may be the scheduler itself that has stopped.
         strength=0.6 if outdated else 0.69 if crowded else 0.95 if message else 0.85,
-        fields=_FIELDS.get(cause, []),
+        fields=[
+            *_FIELDS.get(cause, []),
+            *(_MORE_PODS if crowded or cause in _BEYOND_SIGHT else ()),
+        ],
         facts=facts,
         blames=("Node", facts["node"]) if facts else None,
         points_to=[*_providers(estate), *_newcomers(case, pod, _RESOURCES[cause])]

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from itertools import accumulate, pairwise
+from itertools import accumulate, count, pairwise
 
 from sentinel_contracts.tools.observe import LogPattern
 
@@ -42,6 +42,14 @@ def watched_minutes(patterns: Iterable[LogPattern]) -> list[int]:
     return [*(minute for span in spans for minute in span), seen[-1]]
 
 
+def unbroken_minutes(patterns: Iterable[LogPattern]) -> list[int]:
+    """The latest minutes that all have calm lines, if the log is silent for long before them."""
+    calm = lines_by_minute(pattern for pattern in patterns if not pattern.error)
+    first_gap = next(minute for minute in count(1) if minute not in calm)
+    silent = calm.keys().isdisjoint(range(first_gap, first_gap + _HOLE_MINUTES))
+    return list(range(first_gap)) if silent and first_gap >= _FEWEST_LINES else []
+
+
 def novelty(
     pattern: LogPattern, volume: Counter[int], watched: list[int], now: datetime
 ) -> Novelty:
@@ -56,10 +64,10 @@ def novelty(
     unbroken = len(others) > max(volume) >= _ENDED_MINUTES
     span = bisect_right(watched, max(volume)) if busy or unbroken else len(watched)
     best, began = 0.0, minutes[-1][0]
-    for (ago, _), since in zip(minutes, accumulate(count for _, count in minutes), strict=True):
+    for (ago, _), since in zip(minutes, accumulate(lines for _, lines in minutes), strict=True):
         fit = _step(since, total, bisect_right(watched, ago), span) if since >= _FEWEST_LINES else 0
         if busy and fit > best:
-            lines = sum(count for minute, count in others.items() if minute <= ago)
+            lines = sum(some for minute, some in others.items() if minute <= ago)
             fit = min(fit, _step(since, total, lines + 1, others.total() + 2))
         best, began = max((best, began), (fit, ago)) if fit else (best, began)
     quiet, first = minutes[0][0], minutes[-1][0]
@@ -79,5 +87,5 @@ def _step(since: int, total: int, after: float, span: float) -> float:
     return _likelihood(since, after) + _likelihood(total - since, before) - _likelihood(total, span)
 
 
-def _likelihood(count: float, exposure: float) -> float:
-    return count * math.log(count / exposure) if count else 0.0
+def _likelihood(lines: float, exposure: float) -> float:
+    return lines * math.log(lines / exposure) if lines else 0.0

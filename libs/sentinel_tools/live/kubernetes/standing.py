@@ -9,6 +9,7 @@ from .api import Raw
 
 _GOOD_CONDITIONS = ("Ready", "Available", "Healthy")
 _REVISION = "controller-revision-hash"
+_DEFAULTED = "kubernetes.io/limit-ranger"
 _BAD_CONDITIONS = ("Degraded", "Stalled", "Failed")
 
 
@@ -104,6 +105,14 @@ def started_at(pod: Raw) -> str:
     )
 
 
+def took(kind: str, pod: Raw, since: str) -> bool:
+    """Whether it holds what a ConfigMap or a LimitRange has said since then."""
+    if kind == "ConfigMap":
+        return started_at(pod) >= since
+    meta = pod["metadata"]
+    return _DEFAULTED in (meta.get("annotations") or {}) and meta["creationTimestamp"] >= since
+
+
 def tried(config_map: Raw, pods: list[Raw]) -> tuple[bool, bool]:
     """Whether a pod that started with it as it is now is ready, and whether one is not."""
     edited, _ = last_edit(config_map)
@@ -119,6 +128,8 @@ def bears_on(raw: Raw, workload: Raw) -> bool:
     match raw["kind"]:
         case "ConfigMap":
             return raw["metadata"]["name"] in config_maps_of(workload)
+        case "LimitRange" | "ResourceQuota":
+            return True
         case "ServiceAccount":
             return bool(raw["metadata"]["name"] == account)
         case "RoleBinding":

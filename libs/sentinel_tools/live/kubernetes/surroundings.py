@@ -92,10 +92,10 @@ class Surveyor:
             if not standing.bears_on(raw, workload):
                 continue
             handle, stale = self.handle(workload), False
-            if change and raw["kind"] == "ConfigMap":
+            if change and raw["kind"] in ("ConfigMap", "LimitRange"):
                 pods = await api.selected("Pod", workload, gaps)
                 since = f"{change.at:%Y-%m-%dT%H:%M:%SZ}"
-                stale = any(standing.started_at(pod) >= since for pod in pods)
+                stale = any(standing.took(raw["kind"], pod, since) for pod in pods)
             local = f"service/{workload['metadata']['name']}"
             history = await read_history(api, local, namespace, gaps) if stale else None
             revision = history.current.release.revision if history else None

@@ -217,5 +217,5 @@ def _follow_verification(turn: Turn, verification: Verification) -> None:
     turn.transition(back, summary, evidence=[verification.id])
     state.obstacle = f"recovery was not verified: {verification.detail}"
     state.wants_proposal = state.wants_proposal or verification.operation_id is not None
-    # What is still wrong has a cause of its own.
-    state.queued = state.queued or verification.mended
+    # What is still wrong may have a cause of its own.
+    state.queued = state.queued or verification.elsewhere

@@ -114,8 +114,22 @@ def facts_for(
         name: {"true": True, "false": False}.get(value, value)
         for name, value in (found.facts if found else {}).items()
     }
+    known = {**stated, **target.facts, **_names(subject)}
     # A release made during the Incident is not its cause, and the one before it may be.
-    return {**stated, **target.facts, **_names(subject), "released_during_incident": released_since}
+    return _before_the_fault(known) | {"released_during_incident": released_since}
+
+
+def _before_the_fault(facts: dict[str, Fact]) -> dict[str, Fact]:
+    """The previous release is the one before that which is blamed, though others came since."""
+    name = facts.get("return_to")
+    if name in (None, str(facts.get("previous_revision")).partition("@")[0]):
+        return facts
+    sources = {
+        "previous_revision": f"earlier.{name}",
+        "previous_version": f"earlier_version.{name}",
+    }
+    rest = {fact: value for fact, value in facts.items() if fact not in sources}
+    return rest | {fact: facts[source] for fact, source in sources.items() if source in facts}
 
 
 def _names(component: str) -> dict[str, str]:
