@@ -5,11 +5,11 @@ move nothing.
 """
 
 import math
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import pairwise
+from operator import sub
 from statistics import correlation, median
 
 from sentinel_contracts.evidence import Series
@@ -23,6 +23,7 @@ _ONSET_SHARE = 0.2
 _CEILING_QUANTILE = 0.97
 _UNSETTLED_RATIO = 1.5
 _WELL_SECONDS = 300
+_TIMED_SAMPLES = 30
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def measure(series: Series, since: datetime, *, held: int = 2) -> Shift | None:
     times, values = series.times, series.values
     if len(times) <= _FEWEST_BASELINE:
         return None
-    step = median(b - a for a, b in pairwise(times[-30:]))
+    step = step_of(times)
     # A sample may be stamped with the start of the interval that it covers.
     first = bisect_right(times, since.timestamp() - step)
     if first == len(times) and since.timestamp() - times[-1] > 2 * step:
@@ -94,6 +95,12 @@ def measure(series: Series, since: datetime, *, held: int = 2) -> Shift | None:
     )
 
 
+def step_of(times: Sequence[float]) -> float:
+    """The usual time between the latest samples."""
+    latest = times[-_TIMED_SAMPLES:]
+    return median(map(sub, latest[1:], latest))
+
+
 def moves_with(shift: Shift, symptom: Shift, since: datetime) -> float:
     """From 0 to 1: how well the rise keeps time with the symptom.
 
@@ -104,9 +111,12 @@ def moves_with(shift: Shift, symptom: Shift, since: datetime) -> float:
         began = min(began, symptom.onset.timestamp())
     began -= max(symptom.step, (symptom.series.times[-1] - began) / 4)
     ours, theirs = [], []
-    for time, value in zip(symptom.series.times, symptom.series.values, strict=True):
+    first = bisect_left(symptom.series.times, began)
+    for time, value in zip(
+        symptom.series.times[first:], symptom.series.values[first:], strict=True
+    ):
         at = bisect_right(shift.series.times, time + shift.step / 2) - 1
-        if time >= began and at >= 0 and time - shift.series.times[at] <= shift.step / 2:
+        if at >= 0 and time - shift.series.times[at] <= shift.step / 2:
             ours.append(shift.series.values[at])
             theirs.append(value)
     if len(ours) < _FEWEST_RECENT:
@@ -126,12 +136,13 @@ def rose_at(shift: Shift, since: datetime) -> float:
 
 
 def _settled(values: Sequence[float]) -> Sequence[float]:
-    """A baseline that holds a warm-up or an earlier fault is judged by its calmer half."""
+    """In order of size. One that holds a warm-up or an earlier fault is cut to its calmer half."""
     half = len(values) // 2
     if half < _FEWEST_RECENT:
-        return values
-    calm, other = sorted((values[:half], values[half:]), key=median)
-    return calm if median(other) > _UNSETTLED_RATIO * median(calm) > 0 else values
+        return sorted(values)
+    calm, other = sorted((sorted(values[:half]), sorted(values[half:])), key=median)
+    unsettled = median(other) > _UNSETTLED_RATIO * median(calm) > 0
+    return calm if unsettled else sorted(calm + other)
 
 
 def _quantile(values: Sequence[float], share: float) -> float:

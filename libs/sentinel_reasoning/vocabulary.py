@@ -1,6 +1,7 @@
 """The few sorts of thing that any system's error says, and the words that set one apart."""
 
 import re
+from functools import lru_cache
 
 from sentinel_contracts.signs import Trait
 
@@ -62,7 +63,7 @@ PROVOKED = re.compile(
 )
 """A server says this of a request, and would say it of that request at any time."""
 _STATUS = re.compile(r"(?i)(?:status|error|http|response)[ _]?(?:code)?\W{1,3}4\d\d\b")
-_TOKEN = re.compile(r"[A-Za-z0-9][\w./-]*")
+_TOKEN = re.compile(r"[A-Za-z0-9][\w./-]{0,255}")
 _COMMON = frozenset(
     """about after again also api apps been before being call cannot class code config const
     container containers could data default does during else enabled error errors exception exit
@@ -100,14 +101,15 @@ def is_barred(text: str) -> bool:
 
 def terms(text: str) -> set[str]:
     """Names in a text, spelled one way: `user_id`, `userId` and `USER-ID` are one term."""
-    found = set()
-    for token in _TOKEN.findall(text.lower()):
-        parts = token.split("/")
-        for part in (*parts, *(piece for each in parts for piece in each.split("."))):
-            plain = part.replace("_", "").replace(".", "").replace("-", "")
-            if len(plain) > 3 and plain not in _COMMON:
-                found.add(plain)
-    return found
+    return set().union(*map(_terms_in, _TOKEN.findall(text.lower())))
+
+
+@lru_cache(maxsize=16_384)
+def _terms_in(token: str) -> tuple[str, ...]:
+    parts = token.split("/")
+    pieces = (*parts, *(piece for each in parts for piece in each.split(".")))
+    plain = (part.replace("_", "").replace(".", "").replace("-", "") for part in pieces)
+    return tuple(term for term in plain if len(term) > 3 and term not in _COMMON)
 
 
 def is_an_answer(text: str) -> bool:

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from itertools import pairwise
 from statistics import median
 
 from sentinel_contracts.tools import infra, observe
 from sentinel_contracts.tools.contract import ToolResult
 
-from .measuring import measure
+from .measuring import measure, step_of
 from .scene import Scene
 
 _METRICS_LOOK_BACK = timedelta(hours=2)
@@ -58,7 +57,7 @@ async def metrics_read(scene: Scene) -> ToolResult[observe.SeriesList]:
 
     source = await read(_METRICS_LOOK_BACK)
     steps = [
-        median(b - a for a, b in pairwise(series.times[-30:]))
+        step_of(series.times)
         for series in (source.output.series if source.output else [])
         if len(series.times) > 2
     ]

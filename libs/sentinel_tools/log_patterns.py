@@ -3,8 +3,10 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from datetime import datetime
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import lru_cache
+from operator import attrgetter
 from typing import Any, Protocol
 
 from drain3.drain import Drain
@@ -19,6 +21,8 @@ _STATEMENT_WORDS = 10
 _OPEN_TEMPLATES = 300
 _SAMPLE_LENGTH = 600
 _MOST_PODS = 50
+_MINUTE = timedelta(minutes=1)
+_TIME, _MESSAGE, _POD, _PREVIOUS = map(attrgetter, ("time", "message", "pod", "previous"))
 
 _ANY = "<*>"
 # A word with a digit in it is a value, unless it is the line number of the logging statement.
@@ -72,53 +76,60 @@ def reads_as_error(message: str) -> bool:
     return _TROUBLE.search(head.lower()) is not None
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class _Count:
     sample: str
-    before: int = 0
-    after: int = 0
-    first: datetime | None = None
-    last: datetime | None = None
-    minutes: Counter[int] = field(default_factory=Counter)
-    pods: set[str | None] = field(default_factory=set)
-    previous: bool = True
+    before: int
+    after: int
+    first: datetime | None
+    last: datetime | None
+    minutes: dict[int, int]
+    pods: set[str | None]
+    previous: bool
 
-    def saw(self, time: datetime | None) -> None:
-        if time is not None:
-            self.first = min(self.first or time, time)
-            self.last = max(self.last or time, time)
+
+def _count(lines: list[RawLine], query: PatternQuery) -> _Count:
+    """Of lines that have one shape."""
+    end, split, baseline_end = query.end, query.split, query.baseline_end or query.split
+    before = after = 0
+    minutes: dict[int, int] = defaultdict(int)
+    for line in lines:
+        if (time := line.time) is not None:
+            minutes[(end - time) // _MINUTE] += line.count
+        if time is None or time >= split:
+            after += line.count
+        elif time < baseline_end:
+            before += line.count
+    times = list(filter(None, map(_TIME, lines)))
+    return _Count(
+        min(map(_MESSAGE, lines)),
+        before,
+        after,
+        min(times, default=None),
+        max(times, default=None),
+        minutes,
+        set(map(_POD, lines)),
+        all(map(_PREVIOUS, lines)),
+    )
 
 
 def mine_patterns(lines: Iterable[RawLine], query: PatternQuery) -> LogPatterns:
     """Applies the whole query. The order of the lines does not matter."""
     wanted = set(query.components)
-    shapes: dict[tuple[str, str], _Count] = {}
+    start, end = query.start, query.end
+    shapes: dict[tuple[str, str], list[RawLine]] = defaultdict(list)
     known: dict[str, str] = {}
     for line in lines:
-        time = line.time
-        if wanted and line.component not in wanted:
-            continue
-        if time is not None and not query.start <= time <= query.end:
-            continue
-        message = line.message
-        if (shape := known.get(message)) is None:
-            shape = known[message] = _shape(message)
-        key = (line.component, shape)
-        count = shapes.get(key) or shapes.setdefault(key, _Count(message))
-        count.sample = min(count.sample, message)
-        count.saw(time)
-        count.pods.add(line.pod)
-        count.previous &= line.previous
-        if time is not None:
-            count.minutes[int((query.end - time).total_seconds() // 60)] += line.count
-        if time is None or time >= query.split:
-            count.after += line.count
-        elif time < (query.baseline_end or query.split):
-            count.before += line.count
+        time, component, message = line.time, line.component, line.message
+        if (not wanted or component in wanted) and (time is None or start <= time <= end):
+            if (shape := known.get(message)) is None:
+                shape = known[message] = _shape(message)
+            shapes[component, shape].append(line)
 
     # Drain's clusters depend on the order of its input, so it is fed in a sorted one.
     groups: dict[tuple[str, bool], list[tuple[str, _Count]]] = defaultdict(list)
-    for (component, shape), count in sorted(shapes.items(), key=lambda item: item[0]):
+    for (component, shape), alike in sorted(shapes.items(), key=lambda item: item[0]):
+        count = _count(alike, query)
         error = reads_as_error(count.sample)
         if shape and (error or not query.errors_only):
             groups[component, error].append((shape if error else _statement(shape), count))
@@ -134,8 +145,13 @@ def mine_patterns(lines: Iterable[RawLine], query: PatternQuery) -> LogPatterns:
 
 
 def _shape(message: str) -> str:
-    words = _VALUE.sub(_ANY, _COLOUR.sub("", message[:_READ_LENGTH])).split()
-    return " ".join(words[:_TEMPLATE_WORDS])
+    words = _COLOUR.sub("", message[:_READ_LENGTH]).split(maxsplit=_TEMPLATE_WORDS)
+    return " ".join([w if w.isalpha() else _masked(w) for w in words[:_TEMPLATE_WORDS]])
+
+
+@lru_cache(maxsize=4096)
+def _masked(word: str) -> str:
+    return _VALUE.sub(_ANY, word)
 
 
 def _statement(shape: str) -> str:

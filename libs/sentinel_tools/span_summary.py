@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from operator import attrgetter
 from typing import Protocol
@@ -72,61 +73,75 @@ def summarise_spans(spans: Iterable[RawSpan], query: SpanQuery) -> SpanSummary:
     )
 
 
+@dataclass(slots=True)
+class _Call:
+    gaps: list[float] = field(default_factory=list)
+    last_made: int = 0
+    """How many requests its caller had taken by then."""
+    entries: set[int] = field(default_factory=set)
+    """The identity of each span by which a request that made it entered."""
+
+
+@dataclass(slots=True)
+class _Spans:
+    """Those of one operation. `calls` are made in the requests that entered by it."""
+
+    durations: list[float] = field(default_factory=list)
+    self_times: list[float] = field(default_factory=list)
+    errors: int = 0
+    entries: int = 0
+    calls: dict[_Operation, _Call] = field(default_factory=lambda: defaultdict(_Call))
+
+
 class _Tally:
     """Takes traces oldest first."""
 
     def __init__(self) -> None:
-        self._durations: dict[_Operation, list[float]] = defaultdict(list)
-        self._self_times: dict[_Operation, list[float]] = defaultdict(list)
-        self._errors: dict[_Operation, int] = defaultdict(int)
-        self._entries: dict[_Operation, int] = defaultdict(int)
-        self._gaps: dict[tuple[_Operation, _Operation], list[float]] = defaultdict(list)
-        self._parents: dict[tuple[_Operation, _Operation], int] = defaultdict(int)
-        self._last_made: dict[tuple[_Operation, _Operation], int] = {}
+        self._operations: dict[_Operation, _Spans] = defaultdict(_Spans)
 
     def add(self, trace: dict[str, RawSpan]) -> None:
+        operations = self._operations
         children: dict[str, list[RawSpan]] = defaultdict(list)
-        pending: list[tuple[RawSpan, RawSpan]] = []
+        pending: list[tuple[RawSpan, RawSpan | None, _Spans | None]] = []
         for span in sorted(trace.values(), key=_IN_ORDER, reverse=True):
-            if span.parent_id in trace:
-                children[span.parent_id].append(span)
+            if (parent := span.parent_id) in trace:
+                children[parent].append(span)
             else:
-                pending.append((span, span))
-        made = set()
+                pending.append((span, None, None))
         # Each span travels with the one by which the request entered its component.
         while pending:
-            span, entry = pending.pop()
-            operation = (span.component, span.operation)
-            below, seconds = children.get(span.span_id, ()), span.duration_seconds
+            span, entry, entered = pending.pop()
+            component, seconds = span.component, span.duration_seconds
+            spans = operations[component, span.operation]
+            below = children.get(span.span_id, ())
             own = _self_time(span, below) if below else max(0.0, seconds)
-            self._durations[operation].append(seconds)
-            self._self_times[operation].append(own)
+            spans.durations.append(seconds)
+            spans.self_times.append(own)
             if span.error:
-                self._errors[operation] += 1
-            if span is entry:
-                self._entries[operation] += 1
+                spans.errors += 1
+            if entered is None:
+                entry, entered = span, spans
+                spans.entries += 1
             for child in below:
-                caller, callee = (entry.component, entry.operation), child.component
-                call = (caller, (callee, child.operation))
-                self._gaps[call].append(own)
-                self._last_made[call] = self._entries[caller]
-                made.add((call, entry.span_id))
-                pending.append((child, entry if callee == operation[0] else child))
-        for call, _ in made:
-            self._parents[call] += 1
+                call = entered.calls[child.component, child.operation]
+                call.gaps.append(own)
+                call.last_made = entered.entries
+                call.entries.add(id(entry))
+                inside = child.component == component
+                pending.append((child, entry, entered) if inside else (child, None, None))
 
     def operations(self) -> list[OperationSummary]:
         return [
             OperationSummary(
                 component=operation[0],
                 operation=operation[1],
-                count=len(durations),
-                entries=self._entries[operation],
-                errors=self._errors[operation],
-                duration=_spread(durations),
-                self_time=_spread(self._self_times[operation]),
+                count=len(spans.durations),
+                entries=spans.entries,
+                errors=spans.errors,
+                duration=_spread(spans.durations),
+                self_time=_spread(spans.self_times),
             )
-            for operation, durations in sorted(self._durations.items())
+            for operation, spans in sorted(self._operations.items())
         ]
 
     def calls(self) -> list[CallSummary]:
@@ -136,12 +151,13 @@ class _Tally:
                 caller_operation=caller[1],
                 callee=callee[0],
                 callee_operation=callee[1],
-                count=len(gaps),
-                parents=self._parents[caller, callee],
-                missed=self._entries[caller] - self._last_made[caller, callee],
-                gap=_spread(gaps),
+                count=len(call.gaps),
+                parents=len(call.entries),
+                missed=spans.entries - call.last_made,
+                gap=_spread(call.gaps),
             )
-            for (caller, callee), gaps in sorted(self._gaps.items())
+            for caller, spans in sorted(self._operations.items())
+            for callee, call in sorted(spans.calls.items())
         ]
 
 

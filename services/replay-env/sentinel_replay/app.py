@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
 from fastapi.responses import JSONResponse
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 from starlette.requests import ClientDisconnect
 
 from sentinel_contracts.base import Environment, Strict, Time
@@ -25,6 +25,7 @@ from .worlds import OccupiedError, Source, UnknownWorldError, Worlds
 T = TypeVar("T")
 
 _MAX_BODY_BYTES = 4 * 2**20
+_ENVIRONMENT = TypeAdapter[str](Environment)
 _STATUS = {
     Failure.TIMEOUT: 504,
     Failure.BROKEN: 502,
@@ -57,20 +58,24 @@ def create_app(token: str, data_dir: Path | None) -> FastAPI:
     app = FastAPI(title="replay-env", openapi_url=None)
     for kind in _ERROR_STATUS:
         app.add_exception_handler(kind, refuse)
-    app.include_router(_routes(Worlds(data_dir)), dependencies=[Depends(authenticate)])
+    worlds = Worlds(data_dir)
+
+    async def call_tool(request: Request) -> Response:
+        await authenticate(request)
+        try:
+            return Response(await _call(worlds, request), media_type="application/json")
+        except ToolError as error:
+            answer = {"failure": error.failure, "reason": error.reason}
+            return JSONResponse(answer, _STATUS[error.failure])
+
+    # Nearly every request is one of these, and FastAPI's own routing costs more than most answers.
+    app.add_route("/worlds/{env}/tools/{name}", call_tool, ["POST"])
+    app.include_router(_routes(worlds), dependencies=[Depends(authenticate)])
     return app
 
 
 def _routes(worlds: Worlds) -> APIRouter:
     router = APIRouter(prefix="/worlds/{env}")
-
-    @router.post("/tools/{name}")
-    async def call_tool(env: Environment, name: str, request: Request) -> Response:
-        try:
-            return Response(await _call(worlds, env, name, request), media_type="application/json")
-        except ToolError as error:
-            answer = {"failure": error.failure, "reason": error.reason}
-            return JSONResponse(answer, _STATUS[error.failure])
 
     @router.put("")
     async def load(env: Environment, request: Request) -> dict[str, Any]:
@@ -116,13 +121,14 @@ def _routes(worlds: Worlds) -> APIRouter:
     return router
 
 
-async def _call(worlds: Worlds, env: str, name: str, request: Request) -> str:
-    contract = REGISTRY.get(name)
+async def _call(worlds: Worlds, request: Request) -> str:
+    contract = REGISTRY.get(request.path_params["name"])
     if contract is None:
         raise ToolError(Failure.UNAVAILABLE, "there is no such tool")
     try:
+        env = _ENVIRONMENT.validate_python(request.path_params["env"])
         arguments = await _body(request, contract.input.model_validate_json)
-    except UserError as error:
+    except (UserError, ValidationError) as error:
         raise ToolError(Failure.INVALID, str(error)) from None
 
     def answer(world: World) -> str:
@@ -132,12 +138,14 @@ async def _call(worlds: Worlds, env: str, name: str, request: Request) -> str:
     back = 0.0
     try:
         there, back = await worlds.use(env, lambda world: world.delays(contract, arguments))
-        await asyncio.sleep(there)
+        if there:
+            await asyncio.sleep(there)
         return await worlds.use(env, answer)
     except (UnknownWorldError, UserError) as error:
         raise ToolError(Failure.UNAVAILABLE, str(error)) from None
     finally:
-        await asyncio.sleep(back)
+        if back:
+            await asyncio.sleep(back)
 
 
 async def _body(request: Request, parse: Callable[[bytes], T]) -> T:

@@ -60,6 +60,8 @@ class Stage:
         self._pins: dict[tuple[str, str], tuple[float | None, float]] = {}
         self._metrics, self._logs, self._spans = Metrics(), Logs(), Spans()
         self._shown: list[Trouble] = []
+        self._periods = _periods(scenario)
+        self._variants = {(False,) * len(self._courses): scenario.operations([])}
         material = Material(
             now=start,
             namespace=scenario.namespace,
@@ -77,9 +79,10 @@ class Stage:
         """Catches up with the clock. The state was the same throughout the time caught up on."""
         now = self.state.now.timestamp()
         self._written = max(self._written, now - _LONGEST_BACKFILL_SECONDS)
-        self._write_metrics(now)
-        self._write_logs(now)
-        self._write_spans(now)
+        if any(next(self._ticks(period, now), None) for period in self._periods):
+            self._write_metrics(now)
+            self._write_logs(now)
+            self._write_spans(now)
         self._written = max(self._written, now)
         self._show_troubles()
 
@@ -197,7 +200,7 @@ class Stage:
 
     def _write_spans(self, now: float) -> None:
         courses, spans = list(self._courses.values()), list[Span]()
-        variants = {(False,) * len(courses): self._scenario.operations([])}
+        variants = self._variants
         for stream, (root, operation) in enumerate(next(iter(variants.values())).items()):
             if operation.every_seconds is None:
                 continue
@@ -245,6 +248,15 @@ def _trace(
 def _behaviours(holder: Scenario | Trouble) -> Iterator[tuple[str, Behaviour]]:
     yield from ((f"service/{name}", service) for name, service in holder.services.items())
     yield from ((f"node/{name}", node) for name, node in holder.nodes.items())
+
+
+def _periods(scenario: Scenario) -> set[float]:
+    """How often each thing is written."""
+    holders: list[Scenario | Trouble] = [scenario, *scenario.troubles.values()]
+    behaviours = [behaviour for holder in holders for _, behaviour in _behaviours(holder)]
+    logged = {line.every_seconds for each in behaviours for line in each.logs.values()}
+    traced = (one.every_seconds for each in behaviours for one in each.operations.values())
+    return {_STEP_SECONDS, *logged, *filter(None, traced)}
 
 
 def _levels(holder: Scenario | Trouble) -> dict[tuple[str, str], float]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
+from itertools import chain
 from statistics import median
 from typing import Any
 
@@ -188,7 +189,7 @@ def _traces(state: State, query: Window) -> Iterable[list[observe.Span]]:
     """Whole traces that began in the window and pass through the components."""
     spans, wanted = held(state.material.spans, "traces"), set(query.components)
     in_window = spans.between(query.start, _end(state, query))
-    for trace_id in dict.fromkeys(span.trace_id for span in in_window):
+    for trace_id in dict.fromkeys([span.trace_id for span in in_window]):
         trace = spans.trace(trace_id)
         if trace[0].start >= query.start and (
             not wanted or any(span.component in wanted for span in trace)
@@ -229,7 +230,7 @@ def get_trace(state: State, query: observe.TraceId) -> observe.Trace:
 
 @answers(observe.GET_SPAN_SUMMARY)
 def get_span_summary(state: State, query: observe.SpanQuery) -> observe.SpanSummary:
-    return summarise_spans((span for trace in _traces(state, query) for span in trace), query)
+    return summarise_spans(chain.from_iterable(_traces(state, query)), query)
 
 
 def _queries(state: State, component: str) -> dict[str, Any]:
