@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import timedelta
 from difflib import SequenceMatcher
 from textwrap import dedent
 from typing import Any, Literal
@@ -13,6 +14,7 @@ from .base import Model, Time
 
 _LONGEST_VALUE = 300
 _MOST_LINES_COMPARED = 2000
+_ONE_REPLACEMENT = timedelta(minutes=2)
 _HIDDEN = "[REDACTED]"
 # A mark tells two hidden values apart, and means nothing outside the process that made it.
 _MARKED = re.compile(r"\[REDACTED-[0-9a-f]{8}\]")
@@ -71,6 +73,20 @@ class ChangeHistory(Model):
     left_out: int = Field(0, description="Older Changes that are beyond the limit.")
     history_since: Time | None = Field(
         description="No Change after this was missed. Null if no investigator is watching."
+    )
+
+
+def replaced_by(made: ObjectChange, changes: Iterable[ObjectChange]) -> ObjectChange | None:
+    """The deletion that made way for this creation."""
+    return next(
+        (
+            gone
+            for gone in changes
+            if (made.verb, gone.verb) == ("created", "deleted") and gone.uid != made.uid
+            if (gone.kind, gone.namespace, gone.name) == (made.kind, made.namespace, made.name)
+            if abs(made.at - gone.at) <= _ONE_REPLACEMENT
+        ),
+        None,
     )
 
 

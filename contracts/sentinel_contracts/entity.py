@@ -80,6 +80,7 @@ class Surroundings(Model):
     stuck_pods: list[StuckPod] = Field([], description="Its controller will not replace these.")
     release: str | None = Field(None, description="The Helm release that changed it.")
     together: list[Handle] = Field([], description="What else the same upgrade changed.")
+    replaced: Handle | None = Field(None, description="What was deleted to make way for it.")
     warnings: list[str] = []
 
 

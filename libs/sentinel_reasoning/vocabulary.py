@@ -29,6 +29,11 @@ UNREACHED = re.compile(
     r"|(?:status|code|http|answered|returned|responded)\D{0,12}5\d\d\b|\" 5\d\d ",
     re.I,
 )
+NO_CONNECTION = re.compile(
+    r"\bdial\b|conn(?:ect(?:ion)?)? ?(?:was )?(?:refused|timed? ?out)|(?:not|to|can'?t) connect"
+    r"|no route to host|no such host|no (?:healthy|live) |no endpoints",
+    re.I,
+)
 CREDENTIALS = re.compile(
     r"authenticat\w+ (?:fail|error|required)|fail\w* to (?:authenticate|log ?in)|unauthori[sz]ed"
     r"|access denied for|login (?:failed|was refused)|\b401\b|WRONGPASS|NOAUTH|unauthenticated"
@@ -63,6 +68,7 @@ PROVOKED = re.compile(
 )
 """A server says this of a request, and would say it of that request at any time."""
 _STATUS = re.compile(r"(?i)(?:status|error|http|response)[ _]?(?:code)?\W{1,3}4\d\d\b")
+_STATUS_LINE = re.compile(r"\b[45]\d\d [A-Z][a-z]+\b")
 _TOKEN = re.compile(r"[A-Za-z0-9][\w./-]{0,255}")
 _COMMON = frozenset(
     """about after again also api apps been before being call cannot class code config const
@@ -110,6 +116,11 @@ def _terms_in(token: str) -> tuple[str, ...]:
     pieces = (*parts, *(piece for each in parts for piece in each.split(".")))
     plain = (part.replace("_", "").replace(".", "").replace("-", "") for part in pieces)
     return tuple(term for term in plain if len(term) > 3 and term not in _COMMON)
+
+
+def has_status(text: str) -> bool:
+    """It quotes the status of an HTTP answer that is a failure."""
+    return bool(_STATUS.search(text) or _STATUS_LINE.search(text))
 
 
 def is_an_answer(text: str) -> bool:

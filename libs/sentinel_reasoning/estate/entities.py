@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from sentinel_contracts.base import kind_of, name_of
-from sentinel_contracts.changes import ObjectChange
+from sentinel_contracts.changes import OWN_MANAGER, ObjectChange
 from sentinel_contracts.signs import Link
 from sentinel_contracts.tools import infra
 from sentinel_contracts.tools import kubernetes as k8s
@@ -88,6 +88,17 @@ class Estate:
     @cached_property
     def placed_pods(self) -> list[k8s.Pod]:
         return [pod for status in self.index.statuses for pod in health.live_pods(status)]
+
+    @cached_property
+    def rolled_back(self) -> set[Key]:
+        """The workloads whose present template is SENTINEL's doing, restarts aside."""
+        writers = {
+            (change.namespace, change.kind, change.name): change.manager
+            for change in self.changes
+            for each in change.differences
+            if each.path.startswith("spec.template") and "restartedAt" not in each.path
+        }
+        return {key for key, manager in writers.items() if manager == OWN_MANAGER}
 
     @cached_property
     def autoscalers(self) -> dict[tuple[str | None, str], list[Raw]]:

@@ -12,7 +12,7 @@ from sentinel_contracts.signs import Link, Reader, Sign, Trait
 from ..estate.matching import words
 from ..vocabulary import is_barred, is_particular, terms
 from ..wording import called, duration
-from .harms import could_do, took_capacity
+from .harms import could_do, refuses_pods, took_capacity
 from .standing import Standing
 
 _AT_ONCE = timedelta(minutes=5)
@@ -192,9 +192,12 @@ def _in_time(change: Sign, victim: Standing, link: Link | None) -> tuple[Proof, 
         barred |= bool(said and is_barred(said.text)) and "Role" in change.facts.get("kind", "")
         if checked and not victim.has(Trait.CRASH):
             return Proof.RECENT, other
-        took_it = victim.component in change.facts.get("read_in", "").split() and not victim.named
-        felt = took_it and victim.has(Trait.FAILING, Trait.SLOW) and not victim.has(Trait.LOAD)
+        # Its pods have started with the Change, and it or those who call it have suffered since.
+        readers = set(change.facts.get("read_in", "").split())
+        took_it = victim.component in readers and not victim.named and not unplaced
+        felt = (took_it and not victim.has(Trait.LOAD)) or bool(readers & victim.unreached)
         read = link is Link.REFERS_TO and (victim.has(Trait.CRASH) or felt)
+        unplaced &= not refuses_pods(change, victim)
         shrank = link is None and took_capacity(change) and victim.has(Trait.SATURATED, Trait.SLOW)
         joined = link is None and "joined" in change.facts
         if echoed or (barred and not unplaced) or read or shrank or joined:
@@ -215,7 +218,7 @@ def _in_time(change: Sign, victim: Standing, link: Link | None) -> tuple[Proof, 
     )
     # A network admits a pod by its labels.
     echoed |= victim.says(Trait.RELAYED) and any(
-        "labels" in each.path and each.after is None for each in change.diff
+        each.path.startswith("metadata.labels") for each in change.diff
     )
     if victim.weight < _SLIGHT:
         return Proof.FITS, fits

@@ -17,6 +17,7 @@ from .standing import Standing
 from .steps import Paths, Route, accounts_for
 
 _ACCOUNTS = {Proof.FITS: 0.3, Proof.FOLLOWS: 0.8, Proof.SHOWN: 0.95}
+_OF_ITS_PODS = (Trait.CRASH, Trait.PLATFORM, Trait.SATURATED)
 _ACT_ONLY_IF_NAMED = ("service", "configmap", "secret", "cronjob", "node")
 _ACT_ONLY_AT_HOME = {"resourcequota", "limitrange", "networkpolicy", "role", "rolebinding"}
 _ACT_ONLY_AT_HOME |= {"serviceaccount", "horizontalpodautoscaler", "poddisruptionbudget"}
@@ -57,6 +58,20 @@ def look_onward(
         follow(contained=True)
     for route in routes if victim.signs or victim.asides or not victim.steady else []:
         _weigh_changes(origin, origins[route.end], route, judge)
+    if origin.blame and origin.blame.victim is victim and origin.proof >= Proof.FOLLOWS:
+        _drop_guesses(origin, origins)
+
+
+def _drop_guesses(origin: Origin, origins: dict[str, Origin]) -> None:
+    """A Change accounts for its trouble, so timing need not, nor what only it speaks ill of."""
+    assert origin.blame
+    own = origin.standing.complaint and not origin.standing.says(Trait.SURROUNDINGS)
+    origin.steps = {
+        end: step
+        for end, step in origin.steps.items()
+        if not (own and step.route.hops[0][0] is Link.ASSUMED)
+        if not (origin.blame.stale and origins[end].standing.hearsay)
+    }
 
 
 class _Judge:
@@ -129,7 +144,14 @@ def _weigh_changes(origin: Origin, other: Origin, route: Route, judge: _Judge) -
     leans = [link for link, _ in route.hops] in ([Link.CALLED_BY], [Link.HOSTS])
     beside = len(route.hops) == 2 and route.hops[1][0] is Link.CALLED_BY and victim.signs
     suffers |= (leans and victim.has(Trait.SATURATED)) or bool(beside)
-    if changed.weight >= EXPLAINED and not (suffers and route.hops[-1][0] is not Link.CALLS):
+    # What fails no request that reaches it may have been put out of reach.
+    quiet = changed.steady or changed.has(Trait.STARVED)
+    quiet &= any(not d.path.endswith(".image") for change in changed.changes for d in change.diff)
+    quiet &= all(sign.reader is not Reader.CHECK for sign in changed.signs)
+    shut = changed.component in victim.unreached and quiet and not changed.has(*_OF_ITS_PODS)
+    if changed.weight >= EXPLAINED and not (
+        shut or (suffers and route.hops[-1][0] is not Link.CALLS)
+    ):
         return
     for change in changed.changes:
         blame = judge.weigh(change, route.hops[-1][0])
@@ -137,7 +159,7 @@ def _weigh_changes(origin: Origin, other: Origin, route: Route, judge: _Judge) -
             most = Proof.FITS if victim.signs else Proof.RECENT
             blame = replace(blame, proof=min(blame.proof, most))
         # What no longer gets requests cannot be failing them, and trouble outweighs mere timing.
-        idle = changed.has(Trait.STARVED) and not changed.signs
+        idle = changed.has(Trait.STARVED) and not changed.signs and not shut
         idle |= blame.proof is Proof.FITS and origin.explained and not changed.signs
         if idle and Trait.RELEASE in change.traits and blame.proof < Proof.SHOWN:
             blame = replace(blame, proof=min(blame.proof, Proof.RECENT))

@@ -65,6 +65,7 @@ def _break_circles(origins: dict[str, Origin]) -> None:
     def pull(victim: Origin, cause: Origin) -> tuple[float, str]:
         step = victim.steps[cause.component]
         backwards = step.route.hops[0][0] is Link.MENTIONS and cause.standing.says(Trait.RELAYED)
+        backwards &= not cause.standing.hearsay
         crowds = step.route.hops[0][0] is Link.HOSTS and step.accounts >= EXPLAINED
         harms = crowds or (cause.blame and cause.blame.victim is victim.standing)
         if harms and cause.proof >= Proof.FOLLOWS:

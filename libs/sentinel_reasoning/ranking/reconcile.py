@@ -26,7 +26,7 @@ from ..wording import called, cause_words, shortened
 from . import WORTH_NAMING
 from .blame import Proof
 from .confidence import assess, cited, is_verified
-from .origin import Origin
+from .origin import EXPLAINED, Origin
 from .origins import rank
 from .summary import path, summary
 
@@ -37,7 +37,6 @@ _MOST_CONFLICTS = 3
 _RIVAL_OF_THE_VERIFIED = 0.7
 _RIVAL = 0.45
 _PLAINLY_WRONG = 0.3
-_ACCOUNTS = 0.5
 
 
 @dataclass(frozen=True)
@@ -213,14 +212,12 @@ def _rivals(other: Origin, best: Origin, ranking: Ranking) -> bool:
 def _is_a_second_fault(other: Origin, best: Origin, ranking: Ranking) -> bool:
     """Each is proved by trouble that the other cannot account for, so both are to be mended."""
 
-    def stands_alone(one: Origin, beside: Origin) -> bool:
-        sufferer = ranking.origins[one.blame.victim.component] if one.blame else one
-        spoke = sufferer.standing.complaint and not sufferer.standing.says(Trait.RELAYED)
-        proved = is_verified(one) or (one.proof >= Proof.FOLLOWS and bool(spoke))
-        step = sufferer.steps.get(beside.component)
-        return proved and sufferer is not beside and not (step and step.accounts >= _ACCOUNTS)
-
-    return stands_alone(best, other) and (is_verified(other) or other.proof >= Proof.FOLLOWS)
+    sufferer = ranking.origins[best.blame.victim.component] if best.blame else best
+    own = sufferer.standing.signs and not sufferer.standing.says(Trait.RELAYED)
+    proved = is_verified(best) or (best.proof >= Proof.FOLLOWS and bool(own))
+    step = sufferer.steps.get(other.component)
+    apart = sufferer is not other and not (step and step.accounts >= EXPLAINED)
+    return proved and apart and (is_verified(other) or other.proof >= Proof.FOLLOWS)
 
 
 def _is_also_at_fault(other: Origin, best: Origin, ranking: Ranking) -> bool:

@@ -8,7 +8,7 @@ from functools import cached_property
 from sentinel_contracts.evidence import Basis
 from sentinel_contracts.signs import Reader, Sign, Trait
 
-from ..vocabulary import PROVOKED, terms
+from ..vocabulary import NO_CONNECTION, PROVOKED, terms
 
 LONG_BEFORE = timedelta(hours=3)
 _AT_ONCE = timedelta(minutes=3)
@@ -57,6 +57,12 @@ class Standing:
     @cached_property
     def named(self) -> set[str]:
         return {target for sign in self.signs for target in sign.points_to}
+
+    @property
+    def unreached(self) -> set[str]:
+        """Those that it says it cannot connect to."""
+        said = (sign for sign in self.signs if NO_CONNECTION.search(sign.text))
+        return {target for sign in said for target in sign.points_to}
 
     @cached_property
     def provokes(self) -> bool:

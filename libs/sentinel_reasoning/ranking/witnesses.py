@@ -10,7 +10,7 @@ from sentinel_contracts.signs import Link, Sign, Trait
 
 from ..vocabulary import EXHAUSTED, is_an_answer, is_particular, is_the_callers_fault
 from ..wording import called, names
-from .standing import Standing
+from .standing import LONG_BEFORE, Standing
 
 _TOGETHER = timedelta(minutes=4)
 _UNWELL = 0.3
@@ -18,7 +18,7 @@ _CORROBORATED = 0.55
 
 
 def hear(found: dict[str, Standing], summary: TriageSummary) -> None:
-    following = defaultdict(list)
+    following: dict[tuple[str, Link], list[str]] = defaultdict(list)
     for source, link, target in summary.links:
         following[source, link].append(target)
     for component in summary.alerted or []:
@@ -45,10 +45,21 @@ def hear(found: dict[str, Standing], summary: TriageSummary) -> None:
             _promote(found.get(target), Trait.PAUSED)
     for target, signs in sorted(heard.items()):
         standing = found.get(target) or Standing(target)
-        if _moved_with(standing, signs) or _accused(standing, signs, summary):
+        unchanged = all(_asks_as_before(found, following, sign) for sign in signs)
+        if _moved_with(standing, signs) or _accused(standing, signs, summary, unchanged):
             found[target] = standing
     for standing in found.values():
         standing.forget()
+
+
+def _asks_as_before(
+    found: dict[str, Standing], following: dict[tuple[str, Link], list[str]], said: Sign
+) -> bool:
+    """It is measured to have been well, and neither it nor what it reads has changed of late."""
+    near = (said.component, *following[said.component, Link.REFERS_TO])
+    changes = (change for one in near if one in found for change in found[one].changes)
+    old = all(c.start and said.start and said.start - c.start > LONG_BEFORE for c in changes)
+    return old and found[said.component].has(Trait.FAILING)
 
 
 def _refused(said: Sign) -> bool:
@@ -91,13 +102,16 @@ def _moved_with(standing: Standing, said: list[Sign]) -> bool:
     return bool(timely)
 
 
-def _accused(standing: Standing, signs: list[Sign], summary: TriageSummary) -> bool:
+def _accused(
+    standing: Standing, signs: list[Sign], summary: TriageSummary, unchanged: bool
+) -> bool:
     """What cannot be seen, or fails several callers alike, is judged by what is said of it."""
     target, first = standing.component, max(signs, key=lambda sign: sign.weight)
     kind, callers = kind_of(target), names(sign.component for sign in signs)
     theirs = not is_the_callers_fault(first.text)
     if kind == "external":
-        guilty = theirs
+        # A caller that asks as it always did, and is now refused, has been given a new answer.
+        guilty = theirs or (unchanged and Trait.CREDENTIALS not in first.traits)
     elif kind == "service":
         several = len(signs) > 1 and (not standing.steady or Trait.RELAYED not in first.traits)
         guilty = theirs and (several or _refused(first))

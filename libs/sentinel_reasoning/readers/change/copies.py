@@ -47,9 +47,7 @@ def stale_in(entity: Entity, users: list[Reading], at: datetime) -> dict[str, st
         # A mounted ConfigMap is refreshed in place, and may have been read again.
         volumes = health.template(user.entity.workload).volumes
         mounted = any(v.config_map and v.config_map.name == entity.name for v in volumes)
-        older = any(
-            run and run.started_at and run.started_at < at - WITH_THE_CHANGE for run in runs
-        )
+        older = any(run and run.started_at and run.started_at < at for run in runs)
         if older and all(runs) and not mounted:
             stale.append(user.entity.component)
     return {"stale_in": " ".join(stale)} if stale else {}

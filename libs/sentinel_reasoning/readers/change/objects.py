@@ -15,6 +15,7 @@ from ...estate.gather import Surroundings
 from ...scene import Scene
 from ...vocabulary import terms
 from .copies import WITH_THE_CHANGE, Reading, read_in, stale_in
+from .history import in_effect
 from .signing import LOOK_BACK, changed, led_to, touched
 
 _RUN_BY_THEMSELVES = ("Node", "Job", "CustomResourceDefinition", "VolumeAttachment", "CSINode")
@@ -55,11 +56,13 @@ def read(scene: Scene, around: Surroundings) -> None:
         for raw in entity.objects:
             using = [Reading(user, complaining) for user in users[entity.component]]
             if recorded := history.pop(key_of(raw), None):
-                change = _without_scaling(recorded[-1], estate)
-                facts = stale_in(entity, using, change.at) | read_in(using, change.at)
-                facts |= {"joined": "true"} if entity.component in joined else {}
                 selected = fronts[entity.component] if raw["kind"] == "Service" else set()
-                _recorded(scene, around, entity.component, change, facts, selected)
+                for change in in_effect(recorded, raw["metadata"].get("uid")):
+                    facts = stale_in(entity, using, change.at) | read_in(using, change.at)
+                    facts |= {"joined": "true"} if entity.component in joined else {}
+                    if change.verb != "created" or change.kind not in _ONLY_PROVIDE or facts:
+                        kept = _without_scaling(change, estate)
+                        _recorded(scene, around, entity.component, kept, facts, selected)
             elif raw["kind"] not in _RUN_BY_THEMSELVES + WORKLOAD_KINDS:
                 _inferred(scene, estate, entity, raw, using)
     for (namespace, kind, name), changes in history.items():
@@ -90,7 +93,6 @@ def _recorded(
     released = change.kind in WORKLOAD_KINDS
     diff = [d for d in change.differences if not (released and d.path.startswith("spec.template"))]
     reselected = selected if any("selector" in each.path for each in diff) else set()
-    # What its own action does is judged by the verification that follows it.
     if (change.verb == "edited" and not diff) or change.manager == OWN_MANAGER:
         return
     identity = change.model_dump(

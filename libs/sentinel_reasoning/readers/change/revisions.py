@@ -1,6 +1,7 @@
 """A workload's latest releases, with what each changed in the pod template."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import pairwise
@@ -20,6 +21,7 @@ from .signing import LOOK_BACK, changed, led_to, touched
 
 _MOST_EARLIER = 3
 _UNTRIED = timedelta(minutes=1)
+_NAMES_A_CONFIG_MAP = re.compile(r"configMap(?:Ref|KeyRef)?\.name$")
 _BOOKKEEPING = re.compile(
     r"metadata\.(?:labels\.(?:pod-template-hash|controller-revision-hash|helm\.sh/chart|.*version)"
     r"|annotations\..*(?:restartedAt|checksum|hash|timestamp|rollme|reload).*)$|\$patch",
@@ -36,6 +38,9 @@ def read(
         # A first release changed nothing.
         named = release and release.revision.partition("@")[0]
         return bool(known and named == known[0].metadata.name)
+    if (entity.namespace, entity.kind, entity.name) in around.estate.rolled_back:
+        # What its own action does is judged by the verification that follows it.
+        return True
     return _Line(scene, around, entity, known).sign(release)
 
 
@@ -118,8 +123,20 @@ class _Line:
 
     def _diff(self, old: k8s.Workload, new: k8s.Workload) -> list[Difference]:
         found = differences(self._template(old), self._template(new))
-        diff = [each for each in found if not _BOOKKEEPING.search(each.path)]
+        selectors = (route.service.spec.selector for route in self.entity.routes)
+        selected = {f"metadata.labels.{key}" for selector in selectors for key in selector}
+        diff = [d for d in found if d.path in selected or not _BOOKKEEPING.search(d.path)]
+        diff[:0] = [inner for each in diff for inner in self._between_config_maps(each)]
         return sorted(diff, key=lambda each: each.path.endswith(".image"))
+
+    def _between_config_maps(self, switch: Difference) -> Iterator[Difference]:
+        """A generator gives each version of a ConfigMap a name of its own."""
+        raw, namespace = self.around.estate.raw, self.entity.namespace
+        old, new = (
+            raw.get((namespace, "ConfigMap", n or "")) for n in (switch.before, switch.after)
+        )
+        if old and new and _NAMES_A_CONFIG_MAP.search(switch.path):
+            yield from differences(old.get("data"), new.get("data"), "data")
 
     def _template(self, revision: k8s.Workload) -> Raw:
         key = (self.entity.namespace, revision.kind or "", revision.metadata.name)

@@ -20,7 +20,7 @@ from ...vocabulary import EXHAUSTED, FAILURE, UNREACHED, is_particular, terms, t
 from ..shift.behaviour import departures, surprise_weight
 from ..shift.degradation import degradation
 from .log_reads import crashes, patterns, tails
-from .novelty import lines_by_minute, novelty, unbroken_minutes, watched_minutes
+from .novelty import kept_minutes, lines_by_minute, novelty, watched_minutes
 from .saying import Said, complain, gist, masked
 from .workloads import unwell_pods
 
@@ -112,14 +112,13 @@ async def read(scene: Scene) -> None:
             onsets,
             scene.now - timedelta(minutes=oldest) > scene.since - _WITH_THE_TROUBLE,
         )
-        # A service that is measured to have been at work was logging too, so its lines are lost.
-        kept = unbroken_minutes(p for p, _ in each) if setting.harmless else []
-        began = scene.now - timedelta(minutes=2 * len(kept))
-        covered = kept if kept and min(_starts(entity), default=scene.now) < began else watched
+        # A service that is measured to have been at work was logging too, so older lines are lost.
+        at_work = "request_rate" in view.metrics.of(name) and not (erring or setting.dying)
+        covered = kept_minutes([pattern for pattern, _ in each]) if at_work else []
         lines = []
         for pattern, source in each:
             if _may_complain(pattern, setting):
-                new = novelty(pattern, volume, covered, scene.now)
+                new = novelty(pattern, volume, covered or watched, scene.now)
                 surprise = max(new.surprise, by_requests.get(pattern.sample, 0))
                 line = _Line(pattern.sample, surprise, new.start, new.ended, source, pattern.pods)
                 line = _weighed(line, pattern, new.unheard_of, setting)

@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import accumulate, count, pairwise
@@ -42,12 +42,13 @@ def watched_minutes(patterns: Iterable[LogPattern]) -> list[int]:
     return [*(minute for span in spans for minute in span), seen[-1]]
 
 
-def unbroken_minutes(patterns: Iterable[LogPattern]) -> list[int]:
-    """The latest minutes that all have calm lines, if the log is silent for long before them."""
+def kept_minutes(patterns: Sequence[LogPattern]) -> list[int]:
+    """Those of a log that began all at once, with calm lines too, and is unbroken since."""
+    every = lines_by_minute(patterns)
     calm = lines_by_minute(pattern for pattern in patterns if not pattern.error)
-    first_gap = next(minute for minute in count(1) if minute not in calm)
-    silent = calm.keys().isdisjoint(range(first_gap, first_gap + _HOLE_MINUTES))
-    return list(range(first_gap)) if silent and first_gap >= _FEWEST_LINES else []
+    first_gap = next(minute for minute in count(1) if minute not in every)
+    silent = every.keys().isdisjoint(range(first_gap, first_gap + _HOLE_MINUTES))
+    return list(range(first_gap)) if silent and calm[first_gap - 1] else []
 
 
 def novelty(

@@ -17,7 +17,7 @@ from ...estate import health
 from ...estate.entities import Entity
 from ...estate.gather import Surroundings
 from ...scene import Scene
-from ...vocabulary import traits_of
+from ...vocabulary import has_status, traits_of
 
 DIRECT = 0.8
 """A status or an Event of this weight states the fault itself."""
@@ -90,8 +90,10 @@ def complain(
         traits.remove(Trait.THROWN)
     named = around.mentions.named(said.text, entity.namespace)
     # A host that refuses a login is not at fault for it, and nor is a registry that lacks an image.
-    if Trait.SURROUNDINGS in traits and Trait.PLATFORM not in traits:
-        named += around.mentions.outside(said.text)
+    if Trait.PLATFORM not in traits:
+        hosts, links = around.mentions.outside(said.text), around.estate.links
+        answered = [host for host in hosts if (entity.component, host) in links]
+        named += hosts if Trait.SURROUNDINGS in traits else answered * has_status(said.text)
     direct = said.weight >= DIRECT and not source
     vague = said.weight <= _VAGUE and not source
     scene.sign(

@@ -152,6 +152,10 @@ async def _skipped_work(scene: Scene, view: Degradation, spans: Traces) -> None:
     starved = skipped | view.graph.below(*skipped)
     for component, each in found.items():
         own = [d for d in each if d.kind != "error" or d.sample is None]
+        rate = view.metrics.of(component).get("request_rate")
+        if rate and rate.usual and not rate.series.values[-1]:
+            # What gets no requests logs none.
+            own = [d for d in own if d.kind != "silence"]
         silent = all(d.kind == "silence" for d in own)
         # A service that has lost some of its callers sees other requests, and takes other paths.
         surprise = _surprise(own) / (3 if component in starved and silent else 1)

@@ -1,5 +1,6 @@
 """Remediations on Kubernetes: what each checks, and the one write that it comes to."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -81,7 +82,7 @@ class Changes:
         change = _BY_NAME[query.tool].input.model_validate(given | named) if given else None
         if query.dry_run and change:
             api = self._permitted(change)
-            return await Writer(api).rehearse(change, partial(self._prepare, api, change))
+            return await Writer(api).rehearse(change, partial(self._rehearsed, api, change))
 
         found, deletes = await self._written_to(component, change)
         record = made(found, query.operation_id)
@@ -95,6 +96,14 @@ class Changes:
             reference=reference_to(found) if found else None,
             unfinished=bool(found and helm.handed_back(found, record, OWN_MANAGER)),
         )
+
+    async def _rehearsed(self, api: Api, change: infra.Change) -> Prepared:
+        """A step that brings an object back is tried as if its successor had been deleted."""
+        if isinstance(change, infra.Rollback) and change.expected_revision == undoing.ABSENT:
+            entry = await self._entry(change.change or "", change.component)
+            live = await fetch(self._reader, outline(entry))
+            return replace(await self._undo(api, change, entry, None), found=live)
+        return await self._prepare(api, change)
 
     def _permitted(self, change: infra.Change) -> Api:
         if self._writer is None:
@@ -137,7 +146,8 @@ class Changes:
         # The namespace is the one that was diagnosed, whichever the write credential prefers.
         namespace = self._reader.namespace
         if isinstance(change, infra.Rollback) and change.change:
-            return await self._undo(api, change, await self._entry(change.change, change.component))
+            entry = await self._entry(change.change, change.component)
+            return await self._undo(api, change, entry, await fetch(self._reader, outline(entry)))
         if isinstance(change, infra.SetFlag | infra.SetSchedulable):
             raw = await find(self._reader, change.component, namespace)
             if raw is None:
@@ -175,10 +185,12 @@ class Changes:
         version = [target.version, history.workload["spec"].get("paused") and current.version]
         return self._past.pins.exact("PodTemplate", both, version=version)
 
-    async def _undo(self, api: Api, change: infra.Rollback, entry: ObjectChange) -> Prepared:
+    async def _undo(
+        self, api: Api, change: infra.Rollback, entry: ObjectChange, live: Raw | None
+    ) -> Prepared:
         if reason := undoing.obstacle(entry):
             raise refusal(reason)
-        forms, live = await self._past.forms(entry.id), await fetch(self._reader, outline(entry))
+        forms = await self._past.forms(entry.id)
         # Whoever can write to the history can seal to it, so an approval names the very content.
         pin = self._past.pins.keyed([forms.before, forms.after, undoing.form_of(live, entry)])
         claims: list[Raw] = []

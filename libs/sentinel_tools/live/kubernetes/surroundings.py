@@ -1,7 +1,7 @@
 """What else an action on an object must take into account."""
 
 from sentinel_contracts.base import WORKLOAD_KINDS, component_of
-from sentinel_contracts.changes import ObjectChange
+from sentinel_contracts.changes import ObjectChange, replaced_by
 from sentinel_contracts.entity import (
     Autoscaler,
     Dependant,
@@ -65,6 +65,7 @@ class Surveyor:
             ],
         )
         more = await self._release(raw, change)
+        more["replaced"] = await self._replaced(raw, change) if change else None
         if raw["kind"] in WORKLOAD_KINDS and "spec" in raw:
             scaler = await autoscaler_of(api, raw)
             more["replicas_synced"] = gitops.decides_replicas(raw)
@@ -78,6 +79,17 @@ class Surveyor:
                 named = (pod["metadata"] for pod in stuck)
                 more["stuck_pods"] = [StuckPod(name=m["name"], uid=m["uid"]) for m in named]
         return found.model_copy(update=more)
+
+    async def _replaced(self, raw: Raw, change: ObjectChange) -> Handle | None:
+        """Between the two steps neither exists, so the first must be quick and cost no pod."""
+        known = await self._past.entries(change.namespace, kind=change.kind, name=change.name)
+        if (gone := replaced_by(change, known)) is None:
+            return None
+        handle = self.handle(outline(gone), gone)
+        if raw["kind"] in WORKLOAD_KINDS or raw["metadata"].get("finalizers"):
+            why = f"{handle.identity} was deleted and made anew, and is not safe to delete again"
+            return handle.model_copy(update={"obstacle": why})
+        return handle
 
     async def _dependants(self, raw: Raw, change: ObjectChange | None) -> list[Dependant]:
         api, gaps, namespace = self._api, Gaps(), raw["metadata"].get("namespace")

@@ -111,9 +111,12 @@ class Writer:
             diff: list[Difference] = []
             if write is not None:
                 reply = await self._send(raw, write, change, dry=True)
-                if reply.status == 409:
+                if reply.status == 409 and raw and isinstance(write, Create):
+                    # The server says that the name is taken only once all else has passed.
+                    diff = differences_of(raw, write.manifest)
+                elif reply.status == 409:
                     continue
-                if raw and isinstance(write, Delete):
+                elif raw and isinstance(write, Delete):
                     diff = [Difference(path=reference_to(raw), before="the whole object")]
                 else:
                     diff = differences_of(raw, reply.json())

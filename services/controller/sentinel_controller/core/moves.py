@@ -47,6 +47,8 @@ class Option:
     asked: bool = False
     """A person chose it, so its `when` does not count."""
     overrides: Facts = field(default_factory=dict)
+    change: str | None = None
+    """The one that it would undo. To undo another is another move."""
 
     @property
     def move(self) -> Move:
@@ -58,7 +60,7 @@ class Option:
 
     @property
     def key(self) -> str:
-        return f"{self.component} {self.runbook.name} {self.name}"
+        return _key(self.component, self.change, self.runbook.name, self.name)
 
     @property
     def step_key(self) -> str:
@@ -66,7 +68,11 @@ class Option:
 
 
 def key_of(action: Action) -> str:
-    return f"{action.component} {action.runbook} {action.step}"
+    return _key(action.component, action.parameters.get("change"), action.runbook, action.step)
+
+
+def _key(*parts: object) -> str:
+    return " ".join(str(part) for part in parts if part)
 
 
 def applicable(rules: Rules, environment: str, found: Diagnosis) -> Iterator[Runbook]:
@@ -91,7 +97,8 @@ def options(rules: Rules, environment: str, found: Diagnosis) -> Iterator[Option
             if step.target == "node" and not node:
                 continue
             component = f"node/{node}" if step.target == "node" else found.component
-            yield Option(runbook, step, component)
+            change = found.facts.get("change") if "change" in step.parameters else None
+            yield Option(runbook, step, component, change=change)
             if step.reverse and step.on_failure == "reverse":
                 yield Option(runbook, step, component, step.reverse)
             elif step.reverse:

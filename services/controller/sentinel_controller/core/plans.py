@@ -58,6 +58,9 @@ class _Planner:
         for handle in sorted(together, key=_was_added):
             late = _was_added(handle) or handle.identity.kind in WORKLOAD_KINDS
             (after if late else before).append(self._undo(handle))
+        if main.tool == infra.ROLLBACK_DEPLOYMENT.name and (earlier := near.replaced):
+            obstacle = obstacle or earlier.obstacle
+            after.insert(0, self._undo(earlier))
         if main.tool in _RELEASES:
             after += self._stuck_pods() + self._restarts(together)
         if len(before) + len(after) >= _MOST_STEPS:
@@ -66,6 +69,9 @@ class _Planner:
         recovery = main.recovery
         if recovery:
             restored = {handle.component for handle in together}
+            # Pods that return to their earlier template ran with the earlier content.
+            if any(handle.identity.kind in WORKLOAD_KINDS for handle in together):
+                restored.add(self._entity.component)
             started = {step.component for step in after if _is_workload(step)} - {main.component}
             recovery = recovery.model_copy(
                 update={
