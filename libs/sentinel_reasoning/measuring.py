@@ -98,7 +98,7 @@ def measure(series: Series, since: datetime, *, held: int = 2) -> Shift | None:
 def step_of(times: Sequence[float]) -> float:
     """The usual time between the latest samples."""
     latest = times[-_TIMED_SAMPLES:]
-    return median(map(sub, latest[1:], latest))
+    return float(median(map(sub, latest[1:], latest)))
 
 
 def moves_with(shift: Shift, symptom: Shift, since: datetime) -> float:

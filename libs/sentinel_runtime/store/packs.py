@@ -6,7 +6,7 @@ the next packing.
 """
 
 import json
-import zlib
+import lzma
 from dataclasses import dataclass, field
 
 from pydantic_core import to_json
@@ -31,9 +31,9 @@ def read(connection: Connection, name: str) -> Pack:
     if body is None:
         return Pack()
     try:
-        records, entries = json.loads(zlib.decompress(body))
+        records, entries = json.loads(lzma.decompress(body))
         return Pack(dict(records), [AuditEntry.model_validate(entry) for entry in entries])
-    except (zlib.error, TypeError) as error:
+    except (lzma.LZMAError, TypeError) as error:
         raise ValueError(f"the pack of {name} cannot be read") from error
 
 
@@ -62,7 +62,8 @@ def pack(connection: Connection, name: str, chain: list[AuditEntry]) -> None:
     """
     this = investigations.c.id == name
     row = connection.execute(select(investigations).where(this)).one()
-    body = zlib.compress(to_json([list(records(connection, name).items()), chain[:-1]]), 9)
+    # An entry repeats a record that lies much further back than zlib's 32 KiB window.
+    body = lzma.compress(to_json([list(records(connection, name).items()), chain[:-1]]), preset=4)
     connection.execute(delete(packs).where(packs.c.investigation_id == name))
     connection.execute(insert(packs).values(investigation_id=name, version=row.version, body=body))
     connection.execute(delete(tables.records).where(tables.records.c.investigation_id == name))
