@@ -69,6 +69,11 @@ PROVOKED = re.compile(
 """A server says this of a request, and would say it of that request at any time."""
 _STATUS = re.compile(r"(?i)(?:status|error|http|response)[ _]?(?:code)?\W{1,3}4\d\d\b")
 _STATUS_LINE = re.compile(r"\b[45]\d\d [A-Z][a-z]+\b")
+_BAD_REQUEST = re.compile(
+    r"(?i:(?:status|error|http|response)[ _]?(?:code)?)\W{1,3}4(?!08)\d\d\b"
+    r"|\b4(?!08)\d\d [A-Z][a-z]+\b"
+)
+"""A 408 is a timeout, which may be anyone's."""
 _TOKEN = re.compile(r"[A-Za-z0-9][\w./-]{0,255}")
 _COMMON = frozenset(
     """about after again also api apps been before being call cannot class code config const
@@ -134,4 +139,4 @@ def is_the_callers_fault(text: str) -> bool:
     own = (
         r"(?i)\b4(?:0[0134]|22)\b|unauthori|forbidden|denied|authenticat|invalid|unknown authority"
     )
-    return bool(re.search(own, text)) and not EXHAUSTED.search(text)
+    return bool(re.search(own, text) or _BAD_REQUEST.search(text)) and not EXHAUSTED.search(text)

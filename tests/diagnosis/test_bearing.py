@@ -19,9 +19,11 @@ def cluster():
     [
         ("404 Not Found", 3000, f"external/{HOST}"),
         ("404 Not Found", ONSET + 1, API),
+        ("405 Method Not Allowed", ONSET + 1, API),
+        ("410 Gone", ONSET + 1, API),
+        ("410 Gone", 3000, f"external/{HOST}"),
         ("401 Unauthorized", 3000, API),
     ],
-    ids=["as before", "just released", "its login"],
 )
 async def test_a_host_that_newly_refuses_an_unchanged_caller_is_at_fault(
     cluster, status, released, origin, tmp_path

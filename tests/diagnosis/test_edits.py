@@ -170,8 +170,8 @@ FORBIDDEN = (
 
 @pytest.mark.parametrize(
     ("account", "said", "blamed"),
-    [("robot", FORBIDDEN, True), ("robot", THROWN, False)],
-    ids=["its account", "another complaint"],
+    [("robot", FORBIDDEN, True), ("robot", THROWN, False), ("stranger", FORBIDDEN, False)],
+    ids=["its account", "another complaint", "another account"],
 )
 async def test_a_binding_that_dropped_an_account_is_blamed_for_what_that_is_forbidden(
     cluster, account, said, blamed, tmp_path

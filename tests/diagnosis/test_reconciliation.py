@@ -15,16 +15,18 @@ def investigated(result):
     return [report.component for report in result.reports[1:]]
 
 
-async def test_two_independent_faults_are_a_conflict_and_never_high(tmp_path):
+async def test_two_proved_faults_are_both_told_and_never_high(tmp_path):
     shop = Shop()
     running.private_image(shop)
     running.secret_deleted(shop)
     result = await diagnose(shop.write(tmp_path))
-    assert result.diagnosis.confidence is Confidence.LOW
-    assert set(result.reconciliation.candidates[:2]) == {"service/basket", "service/billing"}
-    [conflict] = result.reconciliation.conflicts
-    assert "basket" in conflict.discriminating_query
-    assert "billing" in conflict.discriminating_query
+    assert result.diagnosis.component == "service/basket"
+    assert result.diagnosis.confidence is Confidence.MEDIUM
+    assert (
+        "billing is at fault too, and may share the blame." in result.diagnosis.confidence_reasons
+    )
+    [second] = result.diagnosis.also_wrong
+    assert second.startswith("billing cannot start")
 
 
 async def test_a_caller_that_crashes_without_its_callee_is_a_victim(tmp_path):

@@ -64,7 +64,8 @@ async def ledger(client):
 
 async def test_every_route_needs_the_token(client):
     paths = create_app("token", None).openapi()["paths"]
-    assert len(paths) == 6
+    assert len(paths) == 5
+    paths["/worlds/{env}/tools/{name}"] = ["post"]
     for path, methods in paths.items():
         for method in methods:
             address = path.format(env="a", name="comms.get_oncall")

@@ -45,6 +45,7 @@ def assess(
     origin: Origin,
     supporting: Sequence[Evidence],
     rivals: Sequence[Origin],
+    second: Sequence[Origin],
     gaps: Sequence[EvidenceGap],
     since: datetime,
 ) -> tuple[Confidence, list[str]]:
@@ -52,6 +53,10 @@ def assess(
     ceilings = [_footing(origin), _agreement(supporting), *_doubts(origin, gaps, since)]
     ceilings += [
         (Confidence.LOW, f"It does not rule out {called(r.component)}.") for r in rivals[:3]
+    ]
+    ceilings += [
+        (Confidence.MEDIUM, f"{called(o.component)} is at fault too, and may share the blame.")
+        for o in second[:3]
     ]
     level = max((level for level, _ in ceilings), key=list(Confidence).index)
     return level, [reason for _, reason in ceilings]

@@ -237,6 +237,8 @@ def _unlinked_changes(
         if kind in _ACT_ONLY_IF_NAMED or (foreign and kind in _ACT_ONLY_AT_HOME):
             continue
         shared = victim.terms & {term for change in changes for term in change.terms}
+        # Every account's full name holds these.
+        shared -= terms(f"system serviceaccount {home or namespace}") if "role" in kind else set()
         # A policy that is gone selects nothing now, and may have been what let the calls through.
         allowed = kind == "networkpolicy" and changes[0].facts.get("verb") == "deleted"
         # Nor does a role or a binding that no longer names the account.

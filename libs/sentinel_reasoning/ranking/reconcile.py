@@ -93,10 +93,12 @@ class Ranking:
             diff=blamed.change.diff if blamed else [],
         )
 
-    def diagnosis(self, origin: Origin, rivals: Sequence[Origin]) -> Diagnosis:
+    def diagnosis(
+        self, origin: Origin, rivals: Sequence[Origin], second: Sequence[Origin] = ()
+    ) -> Diagnosis:
         held = self.hypothesis(origin)
         supporting = cited(origin, self.evidence)
-        level, reasons = assess(origin, supporting, rivals, self.gaps, self.triage.since)
+        level, reasons = assess(origin, supporting, rivals, second, self.gaps, self.triage.since)
         return Diagnosis(
             hypothesis_id=held.id,
             confidence=level,
@@ -141,7 +143,8 @@ def reconcile(ranking: Ranking, dismissed: Mapping[str, str]) -> Reconciliation:
         return Reconciliation(
             diagnosis=None, reason=reason, hypotheses=losers, candidates=candidates
         )
-    diagnosis = ranking.diagnosis(best, rivals).model_copy(update={"also_wrong": also_wrong})
+    diagnosis = ranking.diagnosis(best, rivals, second)
+    diagnosis = diagnosis.model_copy(update={"also_wrong": also_wrong})
     if best not in worthy[:1]:
         reasons = [*diagnosis.confidence_reasons, "A rule prefers it to what the Evidence favours."]
         diagnosis = diagnosis.model_copy(
@@ -211,7 +214,6 @@ def _rivals(other: Origin, best: Origin, ranking: Ranking) -> bool:
 
 def _is_a_second_fault(other: Origin, best: Origin, ranking: Ranking) -> bool:
     """Each is proved by trouble that the other cannot account for, so both are to be mended."""
-
     sufferer = ranking.origins[best.blame.victim.component] if best.blame else best
     own = sufferer.standing.signs and not sufferer.standing.says(Trait.RELAYED)
     proved = is_verified(best) or (best.proof >= Proof.FOLLOWS and bool(own))
