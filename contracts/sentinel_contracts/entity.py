@@ -81,6 +81,7 @@ class Surroundings(Model):
     release: str | None = Field(None, description="The Helm release that changed it.")
     together: list[Handle] = Field([], description="What else the same upgrade changed.")
     replaced: Handle | None = Field(None, description="What was deleted to make way for it.")
+    resized: Handle | None = Field(None, description="What a new autoscaler has scaled down.")
     warnings: list[str] = []
 
 

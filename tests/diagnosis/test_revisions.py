@@ -61,6 +61,19 @@ async def test_a_setting_shields_no_code_that_had_no_time_to_fail(
     assert result.diagnosis.facts.get("return_to") == return_to
 
 
+@pytest.mark.parametrize(
+    ("released", "return_to"), [(JUST_BEFORE + 0.5, "api-r1"), (JUST_BEFORE + 3, None)]
+)
+async def test_a_rollback_passes_over_code_that_had_no_time_to_fail(
+    cluster, released, return_to, tmp_path
+):
+    cluster.revised("api", (released, image("2.0.0")), (JUST_BEFORE, image("2.0.1")))
+    cluster.fails()
+    result = await cluster.diagnosed(tmp_path)
+    assert undone(result) == (API, "2.0.1")
+    assert result.diagnosis.facts.get("return_to") == return_to
+
+
 @pytest.mark.parametrize(("serving", "return_to"), [("api-r1", "api-r1"), ("api-r2", None)])
 async def test_a_stuck_rollout_returns_to_the_revision_that_still_serves(
     cluster, serving, return_to, tmp_path

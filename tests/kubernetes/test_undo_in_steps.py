@@ -14,7 +14,8 @@ RBAC = "rbac.authorization.k8s.io"
 
 @pytest.fixture
 async def acting(remembering):
-    await remembering.remember(writes=["*", "configmap/*", "rolebinding/*", "limitrange/*"])
+    kinds = ("configmap", "rolebinding", "limitrange", "horizontalpodautoscaler")
+    await remembering.remember(writes=["*", *(f"{kind}/*" for kind in kinds)])
     return remembering
 
 
@@ -151,6 +152,53 @@ async def test_undoing_a_limit_range_restarts_only_the_pods_that_it_gave_default
     assert [step.component for step in request.steps] == ["limitrange/small", CART]
     assert operation.done == ["executed"] * 2, operation.detail
     assert acting.plane.list("LimitRange", acting.namespace) == []
+
+
+async def test_undoing_a_new_autoscaler_gives_back_the_replicas_that_it_took(acting):
+    def scale(replicas):
+        acting.plane.patch("Deployment", "cart", {"spec": {"replicas": replicas}}, acting.namespace)
+
+    acting.ship("v1")
+    scale(3)
+    await acting.change("Deployment", "edited")
+    next_second()
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "cart"}
+    scaler = {"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler"}
+    scaler["spec"] = {"scaleTargetRef": target, "maxReplicas": 1}
+    gitops.apply(acting.plane, named(acting, scaler, "cart"))
+    change = await acting.change("HorizontalPodAutoscaler", "created")
+    scale(1)
+
+    async def cut():
+        known = await acting.past.entries(acting.namespace, kind="Deployment", name="cart")
+        return "3 → 1" in str(known[-1].differences[0])
+
+    await eventually(cut, "the cut")
+    await acting.alert()
+
+    request = await acting.diagnose("horizontalpodautoscaler/cart", "bad_change", change=change.id)
+    operation = await acting.carry_out(request)
+
+    assert operation.done == ["executed"] * 2, operation.detail
+    assert acting.get()["spec"]["replicas"] == 3
+
+
+async def test_removing_a_new_workload_is_verified_by_the_end_of_what_alerted(acting):
+    acting.ship("v1")
+    acting.ship("v2", name="canary")
+
+    async def made():
+        return await acting.past.entries(acting.namespace, kind="Deployment", name="canary")
+
+    change, *_ = await eventually(made, "the canary")
+    await acting.alert()
+
+    request = await acting.diagnose("service/canary", "bad_change", change=change.id)
+    assert (await acting.carry_out(request)).result == "executed"
+    await acting.end_alert()
+
+    check = await acting.measured()
+    assert check.state == "recovered", check.detail
 
 
 @pytest.mark.parametrize(("tag", "suspected"), [("v2", False), ("v1", True)])

@@ -11,6 +11,7 @@ from sentinel_contracts.evidence import (
     EvidenceGap,
     EvidenceKind,
 )
+from sentinel_contracts.jobs import TriageSummary
 from sentinel_contracts.signs import Link, Reader, Trait
 
 from ..wording import called
@@ -21,6 +22,8 @@ Ceiling = tuple[Confidence, str]
 
 _CLOCK_SLACK = timedelta(minutes=10)
 """Alerts wait before they fire, and sources disagree about the time."""
+_BURST = timedelta(seconds=30)
+"""Demand that lasts less is over before new pods could help."""
 _UNBROKEN = 0.75
 _CONVINCING = 1.7
 _FULL = 0.9
@@ -47,10 +50,12 @@ def assess(
     rivals: Sequence[Origin],
     second: Sequence[Origin],
     gaps: Sequence[EvidenceGap],
-    since: datetime,
+    triage: TriageSummary,
 ) -> tuple[Confidence, list[str]]:
     """Every doubt sets a ceiling, and the lowest holds: no doubt is ever outweighed."""
-    ceilings = [_footing(origin), _agreement(supporting), *_doubts(origin, gaps, since)]
+    ceilings = [_footing(origin), _agreement(supporting), *_doubts(origin, gaps, triage.since)]
+    if _may_be_a_burst(origin, triage.as_of):
+        ceilings.append((Confidence.LOW, "Its load has only just risen, and may be a burst."))
     ceilings += [
         (Confidence.LOW, f"It does not rule out {called(r.component)}.") for r in rivals[:3]
     ]
@@ -106,6 +111,13 @@ def _footing(origin: Origin) -> Ceiling:
         several = lead.facts.get("callers") != "1" and origin.component.startswith("external/")
         return Confidence.MEDIUM if several else Confidence.LOW, "Only its callers' words show it."
     return Confidence.LOW, "The Evidence places the trouble here, and does not show how it works."
+
+
+def _may_be_a_burst(origin: Origin, now: datetime) -> bool:
+    standing = origin.standing
+    rose = [s.start for s in (*standing.signs, *standing.asides) if Trait.LOAD in s.traits]
+    young = bool(rose) and all(at and now - at < _BURST for at in rose)
+    return young and standing.has(Trait.SATURATED) and origin.proof < Proof.FOLLOWS
 
 
 def _agreement(supporting: Sequence[Evidence]) -> Ceiling:

@@ -98,7 +98,7 @@ class Ranking:
     ) -> Diagnosis:
         held = self.hypothesis(origin)
         supporting = cited(origin, self.evidence)
-        level, reasons = assess(origin, supporting, rivals, second, self.gaps, self.triage.since)
+        level, reasons = assess(origin, supporting, rivals, second, self.gaps, self.triage)
         return Diagnosis(
             hypothesis_id=held.id,
             confidence=level,

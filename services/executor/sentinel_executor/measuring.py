@@ -54,7 +54,10 @@ async def measure(gateway: Gateway, check: Verification, state: Investigation | 
         )
     )
 
-    if wanted.indicators:
+    removed = _is_removed(entities[0])
+    if removed:
+        own = recovery.looked_at(check, now)
+    elif wanted.indicators:
         own = await _samples(gateway, check, wanted)
     elif _runs_pods(wanted.component, entities[0]) or not (others or entities[0]):
         own = await _readiness(gateway, check)
@@ -62,7 +65,7 @@ async def measure(gateway: Gateway, check: Verification, state: Investigation | 
         own = recovery.looked_at(check, now)
 
     measured = {*objectives}
-    if wanted.indicators or wanted.was_unready:
+    if (wanted.indicators or wanted.was_unready) and not removed:
         measured.add(wanted.component)
     unmeasured = [
         (alert, service)
@@ -74,6 +77,12 @@ async def measure(gateway: Gateway, check: Verification, state: Investigation | 
     health = recovery.combined(check, own, sampled, list(filter(None, faults)), now)
     was_unwell = wanted.component in {*measured, *services}
     return replace(health, edits=edits, cured=was_unwell and not own.trouble)
+
+
+def _is_removed(entity: Entity | None) -> bool:
+    """Its creation was undone, so only what it harmed can show recovery."""
+    made = entity and entity.change and entity.change.verb == "created"
+    return bool(entity and made and not entity.identity.uid)
 
 
 def _runs_pods(component: str, entity: Entity | None) -> bool:

@@ -66,7 +66,9 @@ def read(scene: Scene, around: Surroundings) -> None:
             elif raw["kind"] not in _RUN_BY_THEMSELVES + WORKLOAD_KINDS:
                 _inferred(scene, estate, entity, raw, using)
     for (namespace, kind, name), changes in history.items():
-        if changes[-1].verb == "deleted":
+        # What was made and then removed in answer to the alert was never there to be missed.
+        withdrawn = changes[0].verb == "created" and changes[-1].at > scene.since
+        if changes[-1].verb == "deleted" and not withdrawn:
             prefix = "service" if kind in WORKLOAD_KINDS else kind
             component = estate.component(prefix, namespace, name)
             _recorded(scene, around, component, changes[-1], {}, set())

@@ -54,7 +54,7 @@ class _Line:
 
     def sign(self, release: repo.Deployment | None) -> bool:
         *_, previous, newest = self.known
-        base = self._still_serving() or previous
+        base = self._still_serving() or self._last_tried()
         at = release.deployed_at if release else self._rolled_out(previous, newest)
         if at is None or at < self.scene.since - LOOK_BACK or not self._template(base).get("spec"):
             return False
@@ -120,6 +120,17 @@ class _Line:
         ready = [pod for pod in health.live_pods(self.entity.workload) if health.is_ready(pod)]
         older = reversed(self.known[:-1])
         return next((one for one in older if any(health.is_of(pod, one) for pod in ready)), None)
+
+    def _last_tried(self) -> k8s.Workload:
+        """Code that newer code replaced at once has not shown that it works."""
+        *earlier, base, newer = self.known
+        for older in reversed(earlier[-_MOST_EARLIER:]):
+            brief = _made(older) < _made(base) <= _made(newer) < _made(base) + _UNTRIED
+            code = _released(self._diff(older, base)) and _released(self._diff(base, newer))
+            if not (brief and code and _released(self._diff(older, self.known[-1]))):
+                break
+            base, newer = older, base
+        return base
 
     def _diff(self, old: k8s.Workload, new: k8s.Workload) -> list[Difference]:
         found = differences(self._template(old), self._template(new))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from sentinel_contracts.causes import Cause
+from sentinel_contracts.changes import ObjectChange
 from sentinel_contracts.tools import kubernetes as k8s
 
 from ...estate import health
@@ -111,6 +112,22 @@ def obstacle(pod: k8s.Pod, nodes: Sequence[k8s.Node], others: Sequence[k8s.Pod])
         detail = f"every node that could take it is cordoned ({names})"
         return Obstacle(Cause.NODES_CORDONED, detail, would_fit or cordoned)
     return last
+
+
+def spoiled(found: Obstacle, spec: k8s.PodSpec, changes: Sequence[ObjectChange]) -> str | None:
+    """The node that last lost a label which the pod asks for, or gained the taint in its way."""
+    rules = (rule for term in _node_terms(spec) for rule in term.match_expressions)
+    wanted = {(rule.key, v) for rule in rules if rule.operator == "In" for v in rule.values}
+    wanted = {(f"metadata.labels.{k}", v) for k, v in (*wanted, *spec.node_selector.items())}
+    unlabelled = found.cause in (Cause.NODE_SELECTOR_UNMET, Cause.NODE_AFFINITY_UNMET)
+    tainted = {n.metadata.name for n in found.nodes if found.cause is Cause.TAINT_NOT_TOLERATED}
+    for change in (c for c in reversed(changes) if (c.kind, c.verb) == ("Node", "edited")):
+        for each in change.differences:
+            if unlabelled and (each.path, each.before) in wanted:
+                return change.name
+            if change.name in tainted and each.path.startswith("spec.taints") and each.after:
+                return change.name
+    return None
 
 
 def _node_terms(spec: k8s.PodSpec) -> list[k8s.NodeSelectorTerm]:

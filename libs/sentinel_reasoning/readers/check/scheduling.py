@@ -90,6 +90,7 @@ def unschedulable(case: Case) -> None:
     if found and cause is Cause.NODES_CORDONED:
         healthy = [node for node in found.nodes if not health.not_ready(node)]
         facts["node"] = min(node.metadata.name for node in healthy)
+    node = facts.get("node") or (found and placement.spoiled(found, pod.spec, estate.changes))
     case.conclude(
         cause,
         f"{case.name} cannot be scheduled: {detail}.",
@@ -108,7 +109,7 @@ def unschedulable(case: Case) -> None:
             *(_MORE_PODS if crowded or cause in _BEYOND_SIGHT else ()),
         ],
         facts=facts,
-        blames=("Node", facts["node"]) if facts else None,
+        blames=("Node", node) if node else None,
         points_to=[*_providers(estate), *_newcomers(case, pod, _RESOURCES[cause])]
         if crowded
         else [],

@@ -30,6 +30,14 @@ async def autoscaler_of(api: Api, workload: Raw) -> Raw | None:
     return None
 
 
+def _cuts_replicas(change: ObjectChange) -> bool:
+    counts = [(one.path, one.before, one.after) for one in change.differences]
+    match counts:
+        case [("spec.replicas", str(before), str(after))]:
+            return int(after) < int(before)
+    return False
+
+
 class Surveyor:
     def __init__(self, api: Api, past: Past, targets: Targets) -> None:
         self._api, self._past, self._targets = api, past, targets
@@ -66,6 +74,7 @@ class Surveyor:
         )
         more = await self._release(raw, change)
         more["replaced"] = await self._replaced(raw, change) if change else None
+        more["resized"] = await self._resized(raw, change) if change else None
         if raw["kind"] in WORKLOAD_KINDS and "spec" in raw:
             scaler = await autoscaler_of(api, raw)
             more["replicas_synced"] = gitops.decides_replicas(raw)
@@ -90,6 +99,18 @@ class Surveyor:
             why = f"{handle.identity} was deleted and made anew, and is not safe to delete again"
             return handle.model_copy(update={"obstacle": why})
         return handle
+
+    async def _resized(self, raw: Raw, change: ObjectChange) -> Handle | None:
+        """Deleting an autoscaler leaves the workload at the size that it was last given."""
+        target = (raw.get("spec") or {}).get("scaleTargetRef")
+        if (raw["kind"], change.verb) != ("HorizontalPodAutoscaler", "created") or not target:
+            return None
+        known = await self._past.entries(change.namespace, kind=target["kind"], name=target["name"])
+        cut = next((one for one in known if one.at >= change.at and _cuts_replicas(one)), None)
+        workload = await fetch(self._api, outline(cut)) if cut else None
+        if not (cut and workload) or str(workload["spec"]["replicas"]) != cut.differences[0].after:
+            return None
+        return self.handle(workload, cut)
 
     async def _dependants(self, raw: Raw, change: ObjectChange | None) -> list[Dependant]:
         api, gaps, namespace = self._api, Gaps(), raw["metadata"].get("namespace")

@@ -61,6 +61,9 @@ class _Planner:
         if main.tool == infra.ROLLBACK_DEPLOYMENT.name and (earlier := near.replaced):
             obstacle = obstacle or earlier.obstacle
             after.insert(0, self._undo(earlier))
+        if main.tool == infra.ROLLBACK_DEPLOYMENT.name and (resized := near.resized):
+            obstacle = obstacle or resized.obstacle
+            after.append(self._undo(resized))
         if main.tool in _RELEASES:
             after += self._stuck_pods() + self._restarts(together)
         if len(before) + len(after) >= _MOST_STEPS:
