@@ -77,3 +77,17 @@ async def test_two_troubles_that_nothing_proves_are_still_rivals(cluster, tmp_pa
     cluster.failing(ONSET, names=["web"])
     result = await cluster.diagnosed(tmp_path)
     assert (len(result.reconciliation.conflicts), result.diagnosis.confidence) == (1, "low")
+
+
+@pytest.mark.parametrize(("seconds", "confidence"), [(20, "low"), (60, "medium")])
+async def test_demand_that_has_only_just_risen_may_be_a_burst(
+    cluster, seconds, confidence, tmp_path
+):
+    cluster.app("api", "1.1.0")
+    moves = {"request_rate": (20, 160), "cpu_ratio": (0.2, 1), "latency_p95": (0.1, 2)}
+    for metric, (usual, worst) in moves.items():
+        every = range(900, -1, -2)
+        cluster.series[API, metric] = [(s / 60, worst if s < seconds else usual) for s in every]
+    cluster.alert("HighLatency", "api", "Requests are slow.", 0.1)
+    found = (await cluster.diagnosed(tmp_path)).diagnosis
+    assert ("demand_rose" in found.facts, found.confidence) == (True, confidence)

@@ -197,3 +197,35 @@ async def test_one_name_links_a_binding_to_the_user_that_is_forbidden(
     cluster.fails('ERROR leases is forbidden: User "robot" cannot get resource "leases"')
     expected = ("rolebinding/viewers", edit) if blamed else None
     assert undone(await cluster.diagnosed(tmp_path)) == expected
+
+
+def pool(name):
+    return {"metadata": {"labels": {"pool": name}}}
+
+
+TAINT = spec(taints=[{"key": "maintenance", "effect": "NoSchedule"}])
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "blamed"),
+    [(pool("fast"), pool("quick"), True), (pool("slow"), pool("quick"), False), ({}, TAINT, True)],
+    ids=["lost its label", "lost another", "tainted"],
+)
+async def test_the_edit_that_closed_a_node_to_a_pod_is_blamed(
+    cluster, before, after, blamed, tmp_path
+):
+    top = cluster.app("api", "1.1.0", replicas=1, pod={"nodeSelector": {"pool": "fast"}})
+    top["status"] |= {"readyReplicas": 0, "availableReplicas": 0}
+    pod = cluster.find("Pod", cluster.pods["api"][0])
+    node = cluster.find("Node", pod["spec"].pop("nodeName"))
+    unplaced = cluster.condition("PodScheduled", False, ONSET, reason="Unschedulable")
+    pod["metadata"]["creationTimestamp"] = cluster.at(ONSET)
+    pod["status"] = {"phase": "Pending", "conditions": [unplaced]}
+    node["metadata"]["labels"] |= after.get("metadata", pool("fast")["metadata"])["labels"]
+    node["spec"] |= after.get("spec", {})
+    edit = cluster.changed(node, JUST_BEFORE, before, after)
+    cluster.alert("KubePodNotReady", "api", "A pod is pending.")
+    expected = (f"node/{node['metadata']['name']}", edit) if blamed else None
+    result = await cluster.diagnosed(tmp_path)
+    assert undone(result) == expected
+    assert "sick_node" not in result.diagnosis.facts

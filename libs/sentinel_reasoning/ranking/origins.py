@@ -35,7 +35,9 @@ def rank(summary: TriageSummary, signs: Iterable[Sign]) -> list[Origin]:
     _break_circles(origins)
     _walk(summary, origins)
     _count_victims(origins)
-    sick = [o for o in origins.values() if kind_of(o.component) == "node" and o.weight >= EXPLAINED]
+    # A node that was only edited wrongly is well, and a cordon would not help.
+    nodes = (o for o in origins.values() if kind_of(o.component) == "node" and o.standing.signs)
+    sick = [node for node in nodes if node.weight >= EXPLAINED]
     for origin in origins.values():
         origin.sick_alone = sick == [origin] and summary.nodes > 1
         left = 1 - (origin.cause.accounts if origin.cause else 0)

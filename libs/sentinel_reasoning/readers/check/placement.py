@@ -125,7 +125,7 @@ def spoiled(found: Obstacle, spec: k8s.PodSpec, changes: Sequence[ObjectChange])
         for each in change.differences:
             if unlabelled and (each.path, each.before) in wanted:
                 return change.name
-            if change.name in tainted and each.path.startswith("spec.taints") and each.after:
+            if change.name in tainted and each.after and "taints" in f"{each.path}{each.after}":
                 return change.name
     return None
 
