@@ -27,6 +27,9 @@ class Link(StrEnum):
     ASSUMED = "may depend on"
 
 
+INDIRECT_LINKS = (Link.ASSUMED, Link.CALLED_BY, Link.HOSTS)
+
+
 class Reader(StrEnum):
     COMPLAINT = auto()
     CHANGE = auto()

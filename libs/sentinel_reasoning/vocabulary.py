@@ -74,6 +74,10 @@ _BAD_REQUEST = re.compile(
     r"|\b4(?!08)\d\d [A-Z][a-z]+\b"
 )
 """A 408 is a timeout, which may be anyone's."""
+FILE_DENIED = re.compile(
+    r"(?=.*(?<![\w/:.])/\w).*(?:permission denied|\bEACCES\b)", re.I | re.DOTALL
+)
+"""Use `match`. It names an absolute path that it may not use."""
 _TOKEN = re.compile(r"[A-Za-z0-9][\w./-]{0,255}")
 _COMMON = frozenset(
     """about after again also api apps been before being call cannot class code config const

@@ -194,3 +194,38 @@ async def test_a_service_that_fails_those_just_sent_to_it_is_not_the_origin(
     assert result.diagnosis.component == origin
     assert bool(undone(result)) == (origin == API)
     assert result.reconciliation.conflicts == []
+
+
+@pytest.mark.parametrize(("released", "blamed"), [(JUST_BEFORE, (API, "2.0.0")), (3000, None)])
+async def test_an_image_that_may_not_write_its_own_files_is_blamed_and_no_volume(
+    cluster, released, blamed, tmp_path
+):
+    def mounted(template):
+        template["spec"]["volumes"] = [{"name": "conf", "configMap": {"name": "conf"}}]
+        mounts = [{"name": "conf", "mountPath": "/etc/api"}]
+        template["spec"]["containers"][0]["volumeMounts"] = mounts
+
+    cluster.config("conf", mode="plain")
+    cluster.revised("api", (4000, mounted), (released, image("2.0.0")), crashing=ONSET)
+    cluster.fails("FATAL mkdir /var/cache/api: permission denied")
+    result = await cluster.diagnosed(tmp_path)
+    assert undone(result) == blamed
+    assert result.diagnosis.cause != "volume_permission_denied"
+
+
+async def test_a_new_probe_that_is_refused_outranks_a_setting_shipped_with_it(cluster, tmp_path):
+    def probed(template):
+        probe = {"httpGet": {"path": "/alive", "port": 8080}, "initialDelaySeconds": 30}
+        template["spec"]["containers"][0]["livenessProbe"] = probe
+
+    settings = cluster.config("conf", LOG_LEVEL="warn")
+    cluster.revised("api", (JUST_BEFORE, probed), crashing=ONSET, config="conf")
+    before, after = ({"data": {"LOG_LEVEL": level}} for level in ("info", "warn"))
+    cluster.changed(settings, JUST_BEFORE, before, after)
+    for pod in cluster.pods["api"]:
+        said = "Liveness probe failed: HTTP probe failed with statuscode: 404"
+        cluster.event(cluster.find("Pod", pod), "Unhealthy", said, ONSET)
+    cluster.failing(ONSET)
+    result = await cluster.diagnosed(tmp_path)
+    assert undone(result)[0] == API
+    assert result.diagnosis.confidence != "low"

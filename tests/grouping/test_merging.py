@@ -9,6 +9,7 @@ from sentinel_contracts import api
 from sentinel_contracts.command import Role
 from sentinel_controller import queries
 from sentinel_controller.core.inputs import RefusedError
+from tests.diagnosis.changing import ONSET, Cluster
 from tests.support.outages import dead_node
 from tests.support.rig import KEYS
 
@@ -58,6 +59,29 @@ async def test_what_a_diagnosis_explains_joins_it_without_being_investigated(one
 
     first, queued = map(rig.state, tally.investigations)
     assert (queued.merged_into, queued.rounds, first.firing_count) == (first.id, 0, 2)
+
+
+@pytest.mark.parametrize("left", [1, 2])
+async def test_doubtful_diagnoses_merge_only_if_they_place_the_trouble_alike(
+    one_rig, tmp_path, left
+):
+    cluster, alerts = Cluster(), []
+    cluster.app("api", "1.1.0")
+    cluster.app("search", "1.1.0", calls=["api"] if left == 1 else [])
+    cluster.fails("ERROR totals: the ledger does not balance")
+    cluster.metric("search", "error_ratio", 0.002, 0.3, ONSET)
+    said = "GET http://api:8080/totals: 503" if left == 1 else "the index does not balance"
+    cluster.log("search", f"ERROR {said}", ONSET)
+    for name in ("web", "search"):
+        cluster.alert("HighErrorRate", name, "Requests fail.", severity="critical")
+        alerts += cluster.alerts
+    cluster.alerts = alerts
+    cluster.write(tmp_path)
+
+    await one_rig.begin(tmp_path)
+    await one_rig.settle()
+
+    assert [state.diagnosis.confidence for state in one_rig.open()] == ["low"] * left
 
 
 async def test_unrelated_outages_at_once_stay_apart(one_rig):

@@ -201,6 +201,30 @@ async def test_removing_a_new_workload_is_verified_by_the_end_of_what_alerted(ac
     assert check.state == "recovered", check.detail
 
 
+@pytest.mark.parametrize("diagnosed", [True, False])
+async def test_a_service_with_a_name_of_its_own_is_undone_if_it_was_diagnosed(acting, diagnosed):
+    acting.ship("v1")
+    good = named(acting, service("cart"), "cart-api")
+    gitops.apply(acting.plane, good)
+    await acting.change("Service", "created")
+    earlier = content(acting, good)
+    moved = {"spec": {"ports": [{"port": 80, "targetPort": 9090}]}}
+    acting.plane.patch("Service", "cart-api", moved, acting.namespace)
+    change = await acting.change("Service", "edited")
+    await acting.alert()
+
+    uid = change.uid if diagnosed else "another"
+    request = await acting.diagnose(CART, "bad_change", change=change.id, kind="Service", uid=uid)
+
+    if not diagnosed:
+        assert request is None and "was not diagnosed" in acting.state().next_step
+        return
+    assert (await acting.carry_out(request)).result == "executed"
+    assert content(acting, good) == earlier
+    await acting.end_alert()
+    assert (await acting.measured()).state == "recovered"
+
+
 @pytest.mark.parametrize(("tag", "suspected"), [("v2", False), ("v1", True)])
 async def test_a_config_map_is_no_longer_suspected_if_its_helm_upgrade_is_undone_whole(
     acting, monkeypatch, tag, suspected

@@ -10,7 +10,7 @@ from sentinel_contracts.evidence import Basis
 from sentinel_contracts.signs import Link, Reader, Sign, Trait
 
 from ..estate.matching import words
-from ..vocabulary import is_barred, is_particular, terms
+from ..vocabulary import FILE_DENIED, is_barred, is_particular, terms
 from ..wording import called, duration
 from .harms import could_do, refuses_pods, took_capacity
 from .standing import Standing
@@ -22,6 +22,8 @@ _UNTIL_A_RESTART = timedelta(hours=24)
 """A pod meets a changed setting only when it next starts."""
 _SLIGHT = 0.15
 _IDENTITY = re.compile(r"(?i)serviceAccount|securityContext|secret|role|token|passw|user|auth|cert")
+_PROBE_REFUSED = re.compile(r"(Liveness|Readiness|Startup) probe failed: .{0,40}statuscode: 4")
+"""The container is up, and what the probe asks of it is wrong."""
 _ADDRESS = re.compile(r"\b\d{1,3}(?:\.\d{1,3}){3}:\d")
 
 
@@ -216,6 +218,10 @@ def _in_time(change: Sign, victim: Standing, link: Link | None) -> tuple[Proof, 
     echoed |= bool(said and is_barred(said.text)) and any(
         _IDENTITY.search(each.path) for each in change.diff
     )
+    # An image decides which user runs it, and who owns its files.
+    echoed |= bool(said and FILE_DENIED.match(said.text) and victim.has(Trait.CRASH)) and any(
+        each.path.endswith(".image") for each in change.diff
+    )
     # A network admits a pod by its labels.
     echoed |= victim.says(Trait.RELAYED) and any(
         each.path.startswith("metadata.labels") for each in change.diff
@@ -263,6 +269,9 @@ def _points_into(change: Sign, victim: Standing, lag: timedelta, elsewhere: bool
     restarted = victim.has(Trait.CRASH, Trait.PLATFORM)
     touched = set(change.terms) - terms(name_of(victim.component))
     for sign in (sign for sign in victim.signs if sign.reader is not Reader.CHECK or sign.text):
+        refused = _PROBE_REFUSED.search(sign.text)
+        if refused and lag <= _SOON and f"field:{refused[1].lower()}Probe" in touched:
+            return True
         if sign.basis is not Basis.SYMPTOM and lag <= (_UNTIL_A_RESTART if restarted else _SOON):
             release = Trait.RELEASE in change.traits
             if change.component in sign.points_to and not release and not elsewhere:

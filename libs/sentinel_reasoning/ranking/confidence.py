@@ -12,7 +12,7 @@ from sentinel_contracts.evidence import (
     EvidenceKind,
 )
 from sentinel_contracts.jobs import TriageSummary
-from sentinel_contracts.signs import Link, Reader, Trait
+from sentinel_contracts.signs import INDIRECT_LINKS, Link, Reader, Trait
 
 from ..wording import called
 from .blame import Proof
@@ -34,7 +34,6 @@ _TELLING = {
     EvidenceKind.METRIC: "a callee in trouble",
     EvidenceKind.SPEC: "a broken object",
 }
-_INDIRECT = (Link.ASSUMED, Link.CALLED_BY, Link.HOSTS)
 
 
 def is_verified(origin: Origin) -> bool:
@@ -134,7 +133,7 @@ def _doubts(origin: Origin, gaps: Sequence[EvidenceGap], since: datetime) -> Ite
     links -= {Link.CALLED_BY, Link.HOSTS} if origin.proof >= Proof.FOLLOWS else set()
     if Link.ASSUMED in links:
         yield Confidence.LOW, "No known link joins it to the alert; it only began at the same time."
-    elif origin.reach < _UNBROKEN or links.intersection(_INDIRECT):
+    elif origin.reach < _UNBROKEN or links.intersection(INDIRECT_LINKS):
         sure = is_verified(origin) and origin.reach >= _UNBROKEN / 1.5
         yield (
             Confidence.MEDIUM if sure else Confidence.LOW,

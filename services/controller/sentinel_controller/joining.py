@@ -61,7 +61,8 @@ def claim_origin(
     rows = [
         {"key": explained_key(state, c), "investigation_id": state.id} for c in sorted(explained)
     ]
-    connection.execute(insert_new(connection, join_keys), rows)
+    if rows:
+        connection.execute(insert_new(connection, join_keys), rows)
 
 
 def _again_key(alert: Alert) -> str:

@@ -43,7 +43,23 @@ def gather(batch: "Batch", name: str) -> None:
         explained = grouping.explained(state, systems)
         joining.claim_origin(batch.connection, state, origin, explained, holders)
         _draw_in(batch, name, explained)
+    elif suspect := grouping.suspect(state, systems):
+        _share_the_doubt(batch, name, suspect)
     return None
+
+
+def _share_the_doubt(batch: "Batch", name: str, suspect: str) -> None:
+    """Those that place the trouble alike are one outage, even while its cause is unsure."""
+    state, systems, place = batch.state(name), batch.rules.systems, f"suspected {suspect}"
+    holders = joining.holders(batch.connection, [joining.origin_key(state, place)])
+    batch.lock(holders)
+    for other in sorted(holders & batch.changes.keys() - {name}):
+        held = batch.state(other)
+        if grouping.suspect(held, systems) == suspect:
+            if not grouping.obstacle(state, held):
+                _merge(batch, [name], other, SENTINEL, f"both place the trouble in {suspect}")
+            return
+    joining.claim_origin(batch.connection, state, place, set(), holders)
 
 
 def ask(batch: "Batch", name: str, caller: Principal, command: api.Merge | api.Split) -> str:

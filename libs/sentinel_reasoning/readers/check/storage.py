@@ -10,6 +10,7 @@ from sentinel_contracts.tools import kubernetes as k8s
 from ...estate import health
 from ...estate.entities import Estate
 from ...estate.matching import amount, listed, pairs, selector_text, selects, words
+from ...vocabulary import FILE_DENIED
 from ..complaint.saying import gist
 from .case import Case
 
@@ -111,7 +112,8 @@ def permission_denied(case: Case) -> None:
     logged = case.logged(_DENIED) if case.crashing or _stores(spec) else None
     text = logged.line.message if logged else ""
     named = [mount for mount in mounts if mount.mount_path in text]
-    if logged and not named and _NOT_A_FILE.search(text):
+    in_its_image = FILE_DENIED.match(text) and not _stores(spec)
+    if logged and not named and (_NOT_A_FILE.search(text) or in_its_image):
         logged = None
     # A line that names no mount may be about the image's own files.
     placed = bool(warning or named or _stores(spec))

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from sentinel_contracts.base import placed, relative
-from sentinel_contracts.changes import Difference
+from sentinel_contracts.changes import Difference, ObjectChange
 from sentinel_contracts.digest import derive_id
 from sentinel_contracts.evidence import Diagnosis
 from sentinel_contracts.plan import PlannedStep
@@ -127,11 +127,16 @@ def _to_the_changed_object(state: State, option: Option, target: Target) -> tupl
     component = relative(changed.entity.component, state.namespace)
     if placed(component)[1] == placed(option.component)[1] and not state.proposal:
         component = option.component
-    elif not state.proposal:
+    elif not (state.proposal or _was_diagnosed(state.diagnosis, changed.entity.change)):
         raise InapplicableError(f"the Change was to {component}, which was not diagnosed")
     indicators = target.indicators if component == target.component else []
     changed = changed.model_copy(update={"component": component, "indicators": indicators})
     return replace(option, component=component), changed
+
+
+def _was_diagnosed(found: Diagnosis | None, change: ObjectChange) -> bool:
+    """A Service is diagnosed as part of its workload's component, whatever its own name is."""
+    return bool(found and change.uid and found.facts.get("uid") == change.uid)
 
 
 def _require_diagnosed_object(found: Diagnosis, target: Target) -> None:

@@ -6,6 +6,7 @@ from sentinel_contracts.base import qualified, relative
 from sentinel_contracts.evidence import Confidence
 from sentinel_contracts.investigation import Kind
 from sentinel_contracts.records import RecordKind
+from sentinel_contracts.signs import INDIRECT_LINKS
 from sentinel_runtime.systems import Systems
 
 from . import alerts, approvals, ending
@@ -17,7 +18,22 @@ from .turn import SENTINEL, Turn
 def origin(state: State, systems: Systems) -> str | None:
     """The entity that a firm Diagnosis blames, named alike from every namespace."""
     found = state.diagnosis
-    if found is None or not found.confidence.at_least(Confidence.MEDIUM) or not _free(state):
+    firm = found and found.confidence.at_least(Confidence.MEDIUM)
+    return _blamed(state, systems) if firm else None
+
+
+def suspect(state: State, systems: Systems) -> str | None:
+    """Where known links lead to trouble that has no rival, though its cause is in doubt."""
+    found = state.diagnosis
+    if found is None or found.confidence is not Confidence.LOW or state.conflicts:
+        return None
+    placed = found.path and found.path[0].trouble
+    known = all(hop.link not in INDIRECT_LINKS for hop in found.path)
+    return _blamed(state, systems) if placed and known else None
+
+
+def _blamed(state: State, systems: Systems) -> str | None:
+    if (found := state.diagnosis) is None or not _free(state):
         return None
     namespace = found.facts.get("namespace", None if "name" in found.facts else state.namespace)
     return _whole(state, systems, found.component, namespace)

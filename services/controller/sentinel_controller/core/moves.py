@@ -60,7 +60,7 @@ class Option:
 
     @property
     def key(self) -> str:
-        return _key(self.component, self.change, self.runbook.name, self.name)
+        return _key(self.change or self.component, self.runbook.name, self.name)
 
     @property
     def step_key(self) -> str:
@@ -68,7 +68,7 @@ class Option:
 
 
 def key_of(action: Action) -> str:
-    return _key(action.component, action.parameters.get("change"), action.runbook, action.step)
+    return _key(action.parameters.get("change") or action.component, action.runbook, action.step)
 
 
 def _key(*parts: object) -> str:
