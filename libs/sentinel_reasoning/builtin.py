@@ -38,7 +38,7 @@ async def triage(
     for reader in (shift, complaint, change, contrast, check):
         await reader.read(scene)
         await asyncio.sleep(0)
-    return findings(scene, await scene.view(surroundings))
+    return await scene.work_out(findings, scene, await scene.view(surroundings))
 
 
 async def collect(

@@ -1,7 +1,7 @@
 """One job's workspace: what the readers read from, and write their Signs to."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Protocol, TypeVar
@@ -21,6 +21,7 @@ T = TypeVar("T")
 _CLAIM_LENGTH = 500
 _EXCERPT_LENGTH = 1500
 _CHART_POINTS = 120
+_BETWEEN_TURNS = 8
 
 _SPECIALITY = {
     EvidenceKind.CHANGE: Speciality.RELEASE,
@@ -52,6 +53,8 @@ class Scene:
     signs: list[Sign] = field(default_factory=list)
     resolve: Callable[[str], str] = str
     """From a name that a source uses to that of the entity."""
+    large: bool = False
+    """Its work is long enough to hold up the other jobs of its process, so it takes turns."""
     _shared: dict[object, asyncio.Future[Any]] = field(default_factory=dict)
 
     @property
@@ -71,6 +74,16 @@ class Scene:
             self._shared[build] = asyncio.ensure_future(build(self))
         result: T = await self._shared[build]
         return result
+
+    async def work_out(self, work: Callable[..., T], *arguments: object) -> T:
+        """No other task of this job may use what `work` changes."""
+        return await asyncio.to_thread(work, *arguments) if self.large else work(*arguments)
+
+    async def each(self, items: Iterable[T]) -> AsyncIterator[T]:
+        for number, item in enumerate(list(items)):
+            if self.large and not number % _BETWEEN_TURNS:
+                await asyncio.sleep(0)
+            yield item
 
     def observe(
         self,

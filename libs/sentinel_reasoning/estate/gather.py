@@ -17,7 +17,7 @@ from .entities import Estate
 from .mentions import Mentions
 
 _FEW_NAMESPACES = 12
-_QUICKLY_BUILT = 200
+_QUICKLY_READ = 200
 _NAME = re.compile(r"[a-z0-9][a-z0-9-]*")
 
 
@@ -47,7 +47,7 @@ async def surroundings(scene: Scene) -> Surroundings:
     measured = {each.component for each in (series.output.series if series.output else [])}
     for component in sorted(measured.union(*calls, (pattern.component for pattern in logged))):
         mentions.know(component)
-    links.derive(estate, mentions, scene.now)
+    await scene.work_out(links.derive, estate, mentions, scene.now)
     calls = {(caller, callee) for caller, callee in calls if caller != callee}
     for caller, callee in sorted(calls):
         estate.link(estate.resolve(caller), Link.CALLS, estate.resolve(callee))
@@ -67,10 +67,8 @@ async def _estate(scene: Scene) -> Estate:
     # Building it holds up the reads that follow the metrics, so those are sent first.
     await scene.view(spans_read)
     home = None if scene.everywhere else home or _only_namespace(first)
-    if listing and len(listing.objects) <= _QUICKLY_BUILT:
-        return Estate(sources, home)
-    # Other Investigations' reads go on meanwhile.
-    return await asyncio.to_thread(Estate, sources, home)
+    scene.large = not listing or len(listing.objects) > _QUICKLY_READ
+    return await scene.work_out(Estate, sources, home)
 
 
 def _only_namespace(result: ToolResult[infra.NamespaceResources]) -> str | None:

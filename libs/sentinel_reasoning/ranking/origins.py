@@ -78,14 +78,21 @@ def _break_circles(origins: dict[str, Origin]) -> None:
         for other in [origins[component] for component in one.steps]:
             if one.component in other.steps and pull(one, other) < pull(other, one):
                 one.steps[other.component] = replace(one.steps[other.component], accounts=0)
+    causes = _causes(origins)
     for at in origins.values():
         ring: list[Origin] = []
-        while at.explained and at.cause and at not in ring:
+        while at in causes and at not in ring:
             ring.append(at)
-            at = origins[at.cause.route.end]
+            at = causes[at]
         if at in ring:
             first = max(ring[ring.index(at) :], key=lambda each: (each.weight, each.component))
             first.steps = {end: replace(step, accounts=0) for end, step in first.steps.items()}
+            del causes[first]
+
+
+def _causes(origins: dict[str, Origin]) -> dict[Origin, Origin]:
+    """Found once: a node has a step to each of its workloads, and each of them asks for its."""
+    return {o: origins[o.cause.route.end] for o in origins.values() if o.explained and o.cause}
 
 
 def _walk(summary: TriageSummary, origins: dict[str, Origin]) -> None:
@@ -131,11 +138,10 @@ def _walk(summary: TriageSummary, origins: dict[str, Origin]) -> None:
 
 
 def _count_victims(origins: dict[str, Origin]) -> None:
+    causes = _causes(origins)
     for origin in origins.values():
-        at, seen = origin, {origin.component}
-        while (
-            origin.standing.signs and at.explained and at.cause and at.cause.route.end not in seen
-        ):
-            at = origins[at.cause.route.end]
-            seen.add(at.component)
+        at, seen = origin, {origin}
+        while origin.standing.signs and at in causes and causes[at] not in seen:
+            at = causes[at]
+            seen.add(at)
             at.victims.append(origin.component)

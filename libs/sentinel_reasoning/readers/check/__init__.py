@@ -69,7 +69,7 @@ async def read(scene: Scene) -> None:
     around, probed = await scene.view(surroundings), await scene.view(workloads.probes)
     patterns, tails = await scene.view(log_reads.patterns), await scene.view(log_reads.tails)
     by_namespace = places(around, probed)
-    for entity in list(around.estate.entities.values()):
+    async for entity in scene.each(around.estate.entities.values()):
         if entity.workload is None:
             continue
         lines: list[tuple[observe.LogLine, ToolResult[Any]]] = [

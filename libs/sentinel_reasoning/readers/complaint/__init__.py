@@ -7,7 +7,7 @@ from . import logs, objects, workloads
 
 async def read(scene: Scene) -> None:
     around = await scene.view(surroundings)
-    for entity in list(around.estate.entities.values()):
+    async for entity in scene.each(around.estate.entities.values()):
         workloads.read(scene, around, entity)
         objects.read(scene, around, entity)
     await workloads.read_probes(scene)
