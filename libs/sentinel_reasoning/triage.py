@@ -8,9 +8,9 @@ from .estate.alerted import alerted
 from .estate.entities import Entity
 from .estate.gather import Surroundings
 from .ranking import WORTH_NAMING
-from .ranking.blame import Proof
 from .ranking.origin import Origin
 from .ranking.origins import rank
+from .ranking.proof import Proof
 from .scene import Scene
 from .wording import names, shortened
 

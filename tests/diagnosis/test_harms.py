@@ -4,8 +4,8 @@ import pytest
 
 from sentinel_contracts.jobs import TriageSummary
 from sentinel_contracts.signs import Link, Reader, Trait
-from sentinel_reasoning.ranking.blame import Proof
 from sentinel_reasoning.ranking.origins import rank
+from sentinel_reasoning.ranking.proof import Proof
 
 from .test_ranking import FRONT, NOW, OTHER, sign
 

@@ -7,8 +7,8 @@ import pytest
 from sentinel_contracts.evidence import Basis
 from sentinel_contracts.jobs import TriageSummary
 from sentinel_contracts.signs import Link, Reader, Sign, Trait
-from sentinel_reasoning.ranking.blame import Proof
 from sentinel_reasoning.ranking.origins import rank
+from sentinel_reasoning.ranking.proof import Proof
 
 NOW = datetime(2026, 3, 10, 8, tzinfo=UTC)
 FRONT, STUCK, OTHER = "service/front", "service/stuck", "service/other"

@@ -14,9 +14,10 @@ from pathlib import Path
 from .checker import Naive, trial
 from .faults import FAULTS
 from .faults_held_out import HELD_OUT
+from .faults_more import MORE_FAULTS
 from .stage import staged
 
-SETS = {"studied": FAULTS, "held-out": HELD_OUT}
+SETS = {"studied": FAULTS + MORE_FAULTS, "held-out": HELD_OUT}
 
 
 def run(faults, folder, *, baseline=True, at_once=8, apart=3, say=lambda _: None):
@@ -52,12 +53,13 @@ def _yes(fact):
 
 
 def report(title, results):
-    row = "{:44}{:7}{:8}{:11}{:11}{:10}{:6}{:>7}  {:10}{}".format
+    width = max(map(len, (title, *results))) + 2
+    row = (f"{{:{width}}}" + "{:7}{:8}{:11}{:11}{:10}{:6}{:>7}  {:10}{}").format
     columns = "right placed explained recovered verified harm seconds baseline action"
     print(f"\n{row(title, *columns.split())}")
     for name, both in results.items():
         if isinstance(ours := both[0], Exception):
-            print(f"{name:44}not held: {ours}")
+            print(f"{name:{width}}not held: {ours}")
             continue
         said, mends, naive = ours.response, ours.fault.mend, "-"
         for theirs in both[1:]:

@@ -10,8 +10,8 @@ from sentinel_contracts.evidence import Basis
 from sentinel_contracts.rule import Rule
 from sentinel_contracts.signs import Reader, Sign, Trait
 
-from ..ranking.blame import Proof
 from ..ranking.origin import Origin
+from ..ranking.proof import Proof
 from ..wording import called
 from .matching import matches, matches_alerts
 

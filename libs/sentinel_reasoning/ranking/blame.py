@@ -1,42 +1,28 @@
-"""Whether a Change caused some trouble. This is the only place that says so."""
+"""Whether a Change caused some trouble. Every verdict on one passes through here."""
 
 import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from enum import IntEnum
 
 from sentinel_contracts.base import name_of
 from sentinel_contracts.evidence import Basis
 from sentinel_contracts.signs import Link, Reader, Sign, Trait
 
-from ..estate.matching import words
-from ..vocabulary import FILE_DENIED, is_barred, is_particular, terms
+from ..vocabulary import terms
 from ..wording import called, duration
-from .harms import could_do, refuses_pods, took_capacity
+from .harms import could_do
+from .proof import Proof
 from .standing import Standing
+from .timely import echoes, in_time, otherwise
 
 _AT_ONCE = timedelta(minutes=5)
 _SOON = timedelta(minutes=20)
 _LATELY = timedelta(minutes=45)
 _UNTIL_A_RESTART = timedelta(hours=24)
 """A pod meets a changed setting only when it next starts."""
-_SLIGHT = 0.15
-_IDENTITY = re.compile(r"(?i)serviceAccount|securityContext|secret|role|token|passw|user|auth|cert")
 _PROBE_REFUSED = re.compile(r"(Liveness|Readiness|Startup) probe failed: .{0,40}statuscode: 4")
 """The container is up, and what the probe asks of it is wrong."""
 _ADDRESS = re.compile(r"\b\d{1,3}(?:\.\d{1,3}){3}:\d")
-
-
-class Proof(IntEnum):
-    NONE = 0
-    RECENT = 1
-    """Worth telling a person, and no more."""
-    FITS = 2
-    """It fits in time, and only that."""
-    FOLLOWS = 3
-    """What it changed was well until then, has failed since, and blames nothing else."""
-    SHOWN = 4
-    """The Complaint points into it, or only what it changed fails."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +82,7 @@ def weigh(
     points = _points_into(change, victim, lag, elsewhere)
     if victim.component in change.facts.get("stale_in", "").split():
         locked_out = change.facts.get("kind") == "Secret" and victim.says(Trait.CREDENTIALS)
-        if not (locked_out or points or elsewhere) and _echoes(change, victim):
+        if not (locked_out or points or elsewhere) and echoes(change, victim):
             return blame(Proof.FOLLOWS, "its pods started before the Change", stale=True)
         if locked_out or points:
             return blame(Proof.SHOWN, "its pods started before the Change", stale=True)
@@ -125,8 +111,8 @@ def weigh(
     if misdirected(change, victim):
         return blame(Proof.FOLLOWS, "the trouble is with what it newly leads to")
     if elsewhere or not could_do(change, victim):
-        return blame(Proof.RECENT, f"{called(victim.component)} complains of something else")
-    return blame(*_in_time(change, victim, link))
+        return blame(*otherwise(victim))
+    return blame(*in_time(change, victim, link))
 
 
 def misdirected(change: Sign, victim: Standing) -> set[str]:
@@ -173,83 +159,6 @@ def weigh_a_neighbour(change: Sign, neighbour: Standing, victim: Standing) -> Bl
         return None
     leaks = _started_a_climb(released, neighbour) and not neighbour.has(Trait.LOAD)
     return Blame(change, victim, Proof.FOLLOWS, "the climb began with it") if leaks else None
-
-
-def _in_time(change: Sign, victim: Standing, link: Link | None) -> tuple[Proof, str]:
-    other = f"{called(victim.component)} complains of something else"
-    fits, follows = "it only fits in time", "the trouble began with it"
-    said = victim.complaint
-    echoed = _echoes(change, victim)
-    checked = any(s.reader is Reader.CHECK and s.basis is Basis.MECHANISM for s in victim.signs)
-    unplaced = victim.has(Trait.PLATFORM) or (
-        checked and not victim.has(Trait.CRASH, Trait.FAILING)
-    )
-    if link is Link.HOSTS:
-        return Proof.RECENT, "it only runs on what is unwell"
-    if link is Link.CALLED_BY:
-        loaded = victim.has(Trait.LOAD, Trait.SATURATED) or victim.says(Trait.SURROUNDINGS)
-        return (Proof.FITS, fits) if loaded else (Proof.NONE, "it only calls what is unwell")
-    if Trait.RELEASE not in change.traits and Trait.FLAG not in change.traits:
-        barred = link is Link.GOVERNED_BY and not victim.says(Trait.THROWN)
-        barred |= bool(said and is_barred(said.text)) and "Role" in change.facts.get("kind", "")
-        if checked and not victim.has(Trait.CRASH):
-            return Proof.RECENT, other
-        # Its pods have started with the Change, and it or those who call it have suffered since.
-        readers = set(change.facts.get("read_in", "").split())
-        took_it = victim.component in readers and not victim.named and not unplaced
-        felt = (took_it and not victim.has(Trait.LOAD)) or bool(readers & victim.unreached)
-        read = link is Link.REFERS_TO and (victim.has(Trait.CRASH) or felt)
-        unplaced &= not refuses_pods(change, victim)
-        shrank = link is None and took_capacity(change) and victim.has(Trait.SATURATED, Trait.SLOW)
-        joined = link is None and "joined" in change.facts
-        if echoed or (barred and not unplaced) or read or shrank or joined:
-            return Proof.FOLLOWS, follows
-        return Proof.FITS, fits
-    if link is not None:
-        named = change.component in victim.named and said is not None
-        if victim.named and not named and said:
-            return Proof.RECENT, other
-        return (Proof.FOLLOWS, follows) if named else (Proof.FITS, fits)
-    if victim.hearsay and not echoed and victim.says(Trait.SURROUNDINGS):
-        return Proof.FITS, fits
-    if unplaced or (victim.has(Trait.LOAD) and victim.has(Trait.SATURATED)):
-        return Proof.RECENT, other
-    # Whatever is refused for who it is was refused by a release that changed who it is.
-    echoed |= bool(said and is_barred(said.text)) and any(
-        _IDENTITY.search(each.path) for each in change.diff
-    )
-    # An image decides which user runs it, and who owns its files.
-    echoed |= bool(said and FILE_DENIED.match(said.text) and victim.has(Trait.CRASH)) and any(
-        each.path.endswith(".image") for each in change.diff
-    )
-    # A network admits a pod by its labels.
-    echoed |= victim.says(Trait.RELAYED) and any(
-        each.path.startswith("metadata.labels") for each in change.diff
-    )
-    if victim.weight < _SLIGHT:
-        return Proof.FITS, fits
-    if (
-        "follows_new_code" in change.facts
-        and said
-        and not (echoed or victim.says(Trait.SURROUNDINGS))
-    ):
-        return Proof.FITS, "new code came just before it"
-    if said and victim.says(Trait.SURROUNDINGS) and not echoed:
-        if said.points_to:
-            return Proof.RECENT, other
-        if Trait.SATURATED in victim.signs[0].traits:
-            return Proof.FOLLOWS, "it has needed more for the same traffic since"
-        if is_particular(said.text) or victim.has(Trait.CRASH):
-            return Proof.FITS, fits
-    return Proof.FOLLOWS, follows
-
-
-def _echoes(change: Sign, victim: Standing) -> bool:
-    """A word of the Complaint is part of the name of something that was changed."""
-    own = "".join(words(f"{victim.component} {change.component}"))
-    said = terms(victim.complaint.text) if victim.complaint else set()
-    telling = [word for word in said if word.isalpha() and word not in own]
-    return any(word in term for word in telling for term in change.terms if ":" not in term)
 
 
 def _provides(change: Sign, link: Link | None) -> bool:

@@ -15,8 +15,8 @@ from sentinel_contracts.jobs import TriageSummary
 from sentinel_contracts.signs import INDIRECT_LINKS, Link, Reader, Trait
 
 from ..wording import called
-from .blame import Proof
 from .origin import Origin
+from .proof import Proof
 
 Ceiling = tuple[Confidence, str]
 

@@ -11,8 +11,9 @@ from sentinel_contracts.signs import Link, Reader, Sign, Trait
 
 from ..estate import SYSTEM_NAMESPACE
 from ..vocabulary import terms
-from .blame import Blame, Proof, misdirected, weigh, weigh_a_caller, weigh_a_neighbour
+from .blame import Blame, misdirected, weigh, weigh_a_caller, weigh_a_neighbour
 from .origin import EXPLAINED, Origin, Step
+from .proof import Proof
 from .standing import Standing
 from .steps import Paths, Route, accounts_for
 

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from .blame import Blame, Proof
+from .blame import Blame
+from .proof import Proof
 from .standing import Standing
 from .steps import Hops, Route
 

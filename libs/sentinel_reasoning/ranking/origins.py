@@ -10,9 +10,9 @@ from sentinel_contracts.jobs import TriageSummary
 from sentinel_contracts.signs import Link, Reader, Sign, Trait
 
 from . import witnesses
-from .blame import Proof
 from .onward import blame_the_direction, look_onward
 from .origin import EXPLAINED, Origin
+from .proof import Proof
 from .standing import LONG_BEFORE, standings
 from .steps import Hops, Paths
 

@@ -24,10 +24,10 @@ from sentinel_contracts.signs import Reader, Sign, Trait
 from ..labels import Label, label_of, rule_for_alerts
 from ..wording import called, cause_words, shortened
 from . import WORTH_NAMING
-from .blame import Proof
 from .confidence import assess, cited, is_verified
 from .origin import EXPLAINED, Origin
 from .origins import rank
+from .proof import Proof
 from .summary import path, summary
 
 _MOST_HYPOTHESES = 10

@@ -8,8 +8,8 @@ from sentinel_contracts.signs import Link, Reader, Sign, Trait
 
 from ..vocabulary import terms
 from ..wording import called, duration, names, shortened
-from .blame import Proof
 from .origin import Origin
+from .proof import Proof
 from .standing import Standing
 
 LONGEST = 400
