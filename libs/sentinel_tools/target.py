@@ -28,7 +28,8 @@ async def read_target(
     facts |= _of_entity(entity) if entity else {}
     obstacle = entity.obstacle if entity else None
     if found.current is None and not found.absent:
-        obstacle = f"{component} could not be read ({found.reason or found.availability})"
+        what = "the Change" if change else component
+        obstacle = f"{what} could not be read ({found.reason or found.availability})"
     return Target(
         component=component,
         as_of=gateway.now,

@@ -174,7 +174,7 @@ async def test_mitigation_lists_only_what_ran(one_rig):
     (mitigation,) = (fact.statement for fact in document.facts if fact.topic == "mitigation")
     assert mitigation == "tomas made a fix by hand: Added the index by hand. Recovery followed."
     assert "Roll back" not in document.summary
-    assert document.overview.still_open.startswith("Make the fix by hand to payment-service perm")
+    assert document.overview.still_open.startswith("Make permanent the fix by hand for payment")
 
 
 async def test_the_summary_of_a_failed_rollback_leads_with_what_is_still_wrong(one_rig):

@@ -38,7 +38,7 @@ async def test_a_proposal_replaces_the_request_and_is_the_persons_own(one_rig):
 @pytest.mark.parametrize(
     ("scenario", "asked", "said"),
     [
-        ("golden-path", {"runbook": "reboot"}, r"no such runbook or step: .*add-capacity \(double"),
+        ("golden-path", {"runbook": "reboot"}, r"no runbook reboot\. .*add-capacity \(double"),
         ("golden-path", {"runbook": "add-capacity", "values": {"uid": "1"}}, "has no uid; it"),
         ("watch", {"runbook": "add-capacity"}, "A Watch allows no Remediation"),
     ],
@@ -48,6 +48,51 @@ async def test_a_proposal_that_makes_no_sense_changes_nothing(one_rig, scenario,
     with pytest.raises(RefusedError, match=said):
         await one_rig.ask(api.Propose(**asked))
     assert next(iter(one_rig.state().pending), None) == request
+
+
+@pytest.mark.parametrize(
+    ("asked", "said"),
+    [
+        ({"runbook": "add-capacity", "values": {"replicas": "lots"}}, "a valid integer"),
+        ({"runbook": "add-capacity", "component": "service/typo"}, "no source knows of service/"),
+        ({"runbook": "roll-back-release", "values": {"to_version": "v0"}}, "v2.3.1). The earl"),
+        ({"runbook": "undo-change", "values": {"change": "typo"}}, "lists no such Change"),
+    ],
+)
+async def test_a_proposal_that_cannot_be_requested_leaves_the_pending_one(one_rig, asked, said):
+    rig = one_rig
+    request = await rig.begin()
+
+    await rig.ask(api.Propose(**asked))
+    await rig.investigate()
+
+    state = rig.state()
+    assert state.pending == [request]
+    assert request.recommendation_id in {one.id for one in state.recommendations}
+    assert said in state.next_step and f"approve {request.id}" in state.next_step
+    await rig.answer(request)
+    assert (await rig.settle()).status == "resolved"
+
+
+async def test_a_proposal_lapses_if_the_pending_request_is_approved_first(one_rig):
+    rig = one_rig
+    request = await rig.begin()
+
+    await rig.ask(api.Propose(runbook="add-capacity"))
+    await rig.answer(request)
+    await rig.investigate()
+    state = await rig.settle()
+
+    assert (state.status, state.proposal, len(state.approval_requests)) == ("resolved", None, 1)
+    assert "approved meanwhile" in rig.records("proposal")[-1].summary
+
+
+@pytest.mark.parametrize(("replicas", "risk"), [(8, "low"), (1, "high"), (0, "high")])
+async def test_to_take_replicas_away_is_risky_whatever_the_runbook_says(one_rig, replicas, risk):
+    await one_rig.begin()
+    await one_rig.ask(api.Propose(runbook="add-capacity", values={"replicas": str(replicas)}))
+    await one_rig.investigate()
+    assert [request.action.risk for request in one_rig.state().pending] == [risk]
 
 
 def test_the_command_shows_the_request_or_why_there_is_none(one_suite):

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 
@@ -112,7 +113,8 @@ def main():
     parser.add_argument("--keep", type=Path, help="A folder for each fault's Investigations.")
     options = parser.parse_args()
     if unknown := [name for name in options.only.split(",") if name not in known]:
-        parser.error(f"there is no {unknown[0]!r}. Choose from: {', '.join(known)}")
+        near = ", ".join(get_close_matches(unknown[0], known, 5, 0))
+        sys.exit(f"There is no fault or set {unknown[0]!r}. The nearest are: {near}")
     faults = list(dict.fromkeys(f for name in options.only.split(",") for f in known[name]))
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     began = time.monotonic()

@@ -129,6 +129,24 @@ async def test_a_split_takes_alerts_and_no_approval_and_stays_split(rig):
     assert chain_problems(rig) == []
 
 
+async def test_after_a_split_each_side_asks_for_what_its_own_alerts_need(one_rig):
+    rig = one_rig
+    await rig.begin("three-incidents")
+    kept, other, _ = rig.open()
+    wanted = {state.service: state.pending[0].summary for state in (kept, other)}
+    rig.id = other.id
+    await rig.ask(api.Merge(into=kept.id))
+    with pytest.raises(RefusedError, match=f"merged into {kept.id}"):
+        await rig.ask(api.Reinvestigate())
+
+    rig.id = kept.id
+    part = await rig.ask(api.Split(alerts=[kept.service]))
+    await rig.investigate()
+
+    sides = map(rig.state, (kept.id, part.id))
+    assert {state.service: state.pending[0].summary for state in sides} == wanted
+
+
 async def test_an_alert_that_outlasts_its_group_gets_its_own_look(one_rig):
     rig = one_rig
     await rig.begin(TWO_ALERTS)

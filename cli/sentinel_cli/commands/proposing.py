@@ -31,7 +31,8 @@ def propose(
 ) -> None:
     """Ask for a runbook's action when you know better than the Diagnosis."""
     if bare := [one for one in values or [] if "=" not in one]:
-        raise UserError(f"Write {bare[0]} as NAME=VALUE. To name what to act on: --on {bare[0]}")
+        advice = "Write NAME=VALUE, such as replicas=8, or name what to act on with --on."
+        raise UserError(f"{bare[0]} has no name. {advice}")
     asked = checked(
         Propose,
         runbook=runbook,

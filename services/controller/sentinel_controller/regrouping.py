@@ -17,7 +17,7 @@ from sentinel_runtime.store.tables import episodes, join_keys, records
 
 from . import joining
 from .core import alerts, grouping
-from .core.inputs import Absorbed, AlertsChanged, Merged, RefusedError, Released
+from .core.inputs import Absorbed, AlertsChanged, Merged, RefusedError, Released, Woken
 from .core.state import State
 from .core.turn import SENTINEL
 
@@ -135,6 +135,7 @@ def _split(batch: "Batch", name: str, by: str, command: api.Split) -> str:
     theirs = update(episodes).where(episodes.c.id.in_([alert.episode for alert in moved]))
     batch.connection.execute(theirs.values(investigation_id=opened.id))
     batch.apply(opened.id, AlertsChanged(moved))
+    batch.apply(name, Woken())
     return opened.id
 
 

@@ -65,7 +65,8 @@ def _about_the_cause(state: State) -> Iterator[_Wanted]:
 def _about_the_response(state: State) -> Iterator[_Wanted]:
     owner, subject = state.service_owner, state.service or "the service"
     if (cure := story.cure(state)) and not cure.request:
-        what = f"Make the fix by hand to {subject} permanent" + (cure.what and f" (“{cure.what}”)")
+        what = f"Make permanent the fix by hand for {subject}"
+        what += cure.what and f" (“{cure.what}”)"
         done = "It is in source control, and survives a release."
         yield words.sentence(what), owner if cure.by_a_program else cure.by, "high", done
     delay = (impact.first_alert(state) - impact.began(state)).total_seconds()

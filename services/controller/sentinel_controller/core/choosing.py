@@ -12,7 +12,7 @@ from sentinel_contracts.remediation import Action, Fact, Recommendation, Target
 from sentinel_contracts.tools import infra
 
 from . import moves, plans
-from .moves import InapplicableError, Option
+from .moves import InapplicableError, Option, UnmetError
 from .state import Proposal, State
 from .turn import Turn
 
@@ -62,18 +62,23 @@ def choose(turn: Turn, target: Target | None) -> Choice:
         raise InapplicableError(tried if _done(state) else f"no runbook applies to {cause}")
     if target is None:
         raise InapplicableError("the target could not be read")
-    reasons = []
+    if state.proposal and not (target.facts or target.entity or target.changed or target.obstacle):
+        raise InapplicableError(f"no source knows of {target.component}")
+    reasons: dict[bool, list[str]] = {}
     for option in (option for option in remaining if option.component == target.component):
         try:
             choice = _choice(turn, option, target)
         except InapplicableError as error:
-            reasons.append(f"the runbook {option.runbook.name} does not apply ({error})")
+            reason = f"the runbook {option.runbook.name} does not apply ({error})"
+            reasons.setdefault(isinstance(error, UnmetError), []).append(reason)
             continue
         if option.key in state.declined and not state.proposal:
             raise InapplicableError("the last request was rejected, expired or failed")
         return choice
     unread = [f"could not read {', '.join(target.unread)}"] if target.unread else []
-    raise InapplicableError("; ".join([*dict.fromkeys(reasons), *unread]))
+    # A step whose conditions hold tells more than its siblings, which are for other situations.
+    telling = reasons.get(False) or reasons.get(True, [])
+    raise InapplicableError("; ".join([*dict.fromkeys(telling), *unread]))
 
 
 def _choice(turn: Turn, option: Option, target: Target) -> Choice:
@@ -123,7 +128,9 @@ def _choice(turn: Turn, option: Option, target: Target) -> Choice:
 def _to_the_changed_object(state: State, option: Option, target: Target) -> tuple[Option, Target]:
     changed = target.changed
     if changed is None or changed.entity is None or changed.entity.change is None:
-        raise InapplicableError((changed and changed.obstacle) or "no Change is known")
+        raise InapplicableError(
+            (changed and changed.obstacle) or "`sentinel changes` lists no such Change"
+        )
     component = relative(changed.entity.component, state.namespace)
     if placed(component)[1] == placed(option.component)[1] and not state.proposal:
         component = option.component
@@ -195,7 +202,8 @@ def _way_back(state: State, option: Option, action: Action, facts: moves.Facts) 
         way = f"If it does not help, under a new approval: {summary}."
     elif "change" in action.parameters:
         way = (
-            "The undo is a Change too. To take it back, find it in `sentinel changes`, then: "
+            "To take it back, make the Change again. Until the Investigation ends, you can also "
+            "find the undo in `sentinel changes`, then: "
             f"sentinel propose {state.id} {option.runbook.name} change=ID"
         )
     if any(step.pauses for step in action.steps):

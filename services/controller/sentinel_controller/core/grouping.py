@@ -69,7 +69,7 @@ def obstacle(source: State, target: State) -> str | None:
     if source.id == target.id:
         return "An Investigation cannot be merged into itself."
     if ended := next((one for one in (source, target) if not one.active), None):
-        return f"{ended.id} has ended."
+        return ended.ending
     if source.environment != target.environment:
         return "They are in different environments."
     if source.unfinished or any(op.action.component for op in source.operations):
@@ -112,6 +112,8 @@ def release(turn: Turn, given: Released) -> None:
         if state.alerts and state.alerted in subjects:
             state.service, state.title = state.alerts[0].service, alerts.title(state.alerts[0])
         approvals.restate_impact(turn)
+        # Its Diagnosis may be of what has left.
+        state.queued = True
     state.firing_count = max(0, state.firing_count - len(moved))
     if given.to == state.id:
         return

@@ -37,6 +37,10 @@ class InapplicableError(Exception):
     """The step cannot be proposed for the Target as it stands."""
 
 
+class UnmetError(InapplicableError):
+    """One of its conditions does not hold."""
+
+
 @dataclass(frozen=True)
 class Option:
     runbook: Runbook
@@ -163,7 +167,10 @@ def check_proposal(rules: Rules, proposal: Proposal) -> None:
     steps = [option.step for option in asked_for(rules, proposal)]
     if not steps:
         known = (f"{r.name} ({', '.join(s.name for s in r.actions)})" for r in rules.runbooks)
-        raise RefusedError("not_found", f"There is no such runbook or step: {'; '.join(known)}.")
+        sought = " ".join(filter(None, (proposal.runbook, proposal.step and f"({proposal.step})")))
+        raise RefusedError(
+            "not_found", f"There is no runbook {sought}. With their steps: {'; '.join(known)}."
+        )
     sources = (given for step in steps for given in step.parameters.values())
     names = {name for step in steps for name in _takes(step)}
     names |= {given.fact for given in sources if isinstance(given, FromFact)}
@@ -199,7 +206,7 @@ def action_for(
     failures = [condition.failure(facts) for condition in when]
     failures += [condition.failure(target.facts) for condition in preconditions]
     if reason := next(filter(None, failures), None):
-        raise InapplicableError(reason)
+        raise UnmetError(reason)
 
     contract = REGISTRY[move.tool]
     sources = {**move.parameters, **option.overrides}
@@ -222,9 +229,11 @@ def action_for(
     )
     if own and own.entity and contract is infra.ROLLBACK_DEPLOYMENT:
         wanted = wanted.model_copy(update={"faulty_form": own.entity.form})
+    parameters = parameters_of(contract, option.component, **given)
+    risky = option.reverse or (option.overrides and _shrinks(parameters))
     action = Action(
         tool=move.tool,
-        parameters=parameters_of(contract, option.component, **given),
+        parameters=parameters,
         environment=environment,
         component=option.component,
         identity=target.identity,
@@ -235,12 +244,18 @@ def action_for(
         runbook=option.runbook.name,
         runbook_revision=option.runbook.exact_revision,
         step=option.name,
-        risk=Risk.HIGH if option.reverse else step.risk,
+        risk=Risk.HIGH if risky else step.risk,
         approver_role=step.approver_role,
     )
     if action.in_place(target) and not ("replicas" in given and "autoscaler_most" in target.facts):
         raise InapplicableError("it is already so")
     return action
+
+
+def _shrinks(parameters: Mapping[str, JsonValue]) -> bool:
+    """The runbook's author rated the step's own count, and not one that a person gives."""
+    now, wanted = parameters.get("expected_replicas"), parameters.get("replicas")
+    return isinstance(now, int) and isinstance(wanted, int) and wanted < now
 
 
 def recovery(

@@ -47,6 +47,8 @@ class _Planner:
         main, near = self._main, self._near
         if main.tool == infra.SCALE_WORKLOAD.name:
             main = self._through_autoscaler(facts, reverse)
+            if main.parameters["replicas"] == 0:
+                self._warnings.append(f"It stops every pod of {self._entity.identity.name}.")
         syncers = near.syncers if self._would_be_put_back() else []
         obstacle = next(
             (f"{s.tool} would put it back, and {s.obstacle}" for s in syncers if s.obstacle), None

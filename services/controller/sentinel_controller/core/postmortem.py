@@ -235,7 +235,8 @@ def _facts(state: State) -> Iterator[PostMortemFact]:
             )
         yield PostMortemFact(topic="impact", statement=statement, sources=sources)
     for alert in state.alerts[:5]:
-        statement = f"{alert.name} fired at {_time(alert.started_at, impact.began(state))} UTC."
+        where, at = f" on {alert.service}" * bool(alert.service), alert.started_at
+        statement = f"{alert.name} fired{where} at {_time(at, impact.began(state))} UTC."
         yield PostMortemFact(topic="detection", statement=statement, sources=[alert.episode])
     found = state.diagnosis
     claims = {evidence.id: evidence.claim for evidence in state.evidence}
@@ -247,8 +248,10 @@ def _facts(state: State) -> Iterator[PostMortemFact]:
         wanted, name = check.recovery, words.named(check.recovery.component)
         if check.state is VerificationState.RECOVERED:
             kept = words.listed(words.metric_name(one.metric) for one in wanted.indicators)
-            how = f"its {kept} within bounds" if kept else "every replica ready"
-            statement = f"{name} then kept {how} for {words.span(wanted.period_seconds)}."
+            runs = wanted.component.startswith("service/")
+            plain = "kept every replica ready" if runs else "showed no trouble"
+            how = f"kept its {kept} within bounds" if kept else plain
+            statement = f"{name} then {how} for {words.span(wanted.period_seconds)}."
             yield PostMortemFact(topic="recovery", statement=statement, sources=[check.id])
 
 

@@ -36,8 +36,9 @@ def propose(turn: Turn, caller: str, command: Propose) -> None:
         raise RefusedError("conflict", "Nothing is diagnosed, so name the component to act on.")
     proposal = Proposal(**dict(command) | {"component": about}, by=caller)
     moves.check_proposal(turn.rules, proposal)
-    approvals.withdraw_remediations(turn, f"{caller} proposed another action")
+    # The pending request stands until this one can take its place, so a mistake costs nothing.
     state.proposal, state.wants_proposal, state.draft = proposal, True, None
+    state.failed_proposal = None
     told = "".join(f" {name}={value}" for name, value in command.values.items())
     summary = f"Proposed {command.runbook}{told} for {about}. {command.reason}".strip()
     turn.record(RecordKind.PROPOSAL, summary, actor=caller, detail=command)
@@ -48,16 +49,19 @@ def advance(turn: Turn) -> None:
     state = turn.state
     state.outside = turn.rules.systems.outside(state.environment, state.namespace)
     _withdraw_if_well(turn)
+    if state.proposal and state.stage in _UNDER_WAY:
+        state.wants_proposal, state.draft = False, None
+        _give_up(turn, "another action was approved meanwhile")
     if not state.wants_proposal or state.reading or state.stage in _UNDER_WAY:
         return
     state.wants_proposal, state.draft = False, None
     turn.enter(Phase.RESPONSE_PROPOSAL)
-    if state.remediation_pending:
+    if state.remediation_pending and not state.proposal:
         return
     subject = state.proposal or state.diagnosis
     obstacle = state.outside or (CLEARED if state.cleared and not state.proposal else None)
     if obstacle or subject is None:
-        state.recommendations = []
+        _keep_only_the_requested(state)
         _give_up(turn, obstacle or "there is no Diagnosis to act on")
         return
     component = next(iter(choosing.options(turn)), subject).component
@@ -73,7 +77,7 @@ def recommend(turn: Turn, target: Target | None) -> None:
     if target and found and target.component == found.component:
         target = _remember(turn, target)
 
-    state.recommendations = []
+    _keep_only_the_requested(state)
     try:
         choice = choosing.choose(turn, target)
     except InapplicableError as error:
@@ -169,8 +173,18 @@ def _pinned(action: Action, dry_run: DryRun) -> Action:
 
 
 def _request(turn: Turn, draft: Draft) -> None:
-    turn.state.obstacle = turn.state.proposal = None
-    turn.state.facts_before[approvals.request(turn, draft.recommendation).id] = draft.facts
+    state = turn.state
+    if state.proposal:
+        replaced = {asked.recommendation_id for asked in state.pending} - {draft.recommendation.id}
+        state.recommendations = [r for r in state.recommendations if r.id not in replaced]
+        approvals.withdraw_remediations(turn, f"{state.proposal.by} proposed another action")
+    state.obstacle = state.proposal = state.failed_proposal = None
+    state.facts_before[approvals.request(turn, draft.recommendation).id] = draft.facts
+
+
+def _keep_only_the_requested(state: State) -> None:
+    requested = {asked.recommendation_id for asked in state.pending if asked.action.mitigates}
+    state.recommendations = [r for r in state.recommendations if r.id in requested]
 
 
 def _give_up(turn: Turn, obstacle: str) -> None:
@@ -180,6 +194,7 @@ def _give_up(turn: Turn, obstacle: str) -> None:
         summary = f"What {state.proposal.by} proposed cannot be requested, as {obstacle}"
         turn.record(RecordKind.PROPOSAL, summary)
         state.proposal = state.reinvestigate_at = None
+        state.failed_proposal = summary
 
 
 def _remember(turn: Turn, target: Target) -> Target:
@@ -199,6 +214,7 @@ def _remember(turn: Turn, target: Target) -> Target:
 
 def _overtaken(state: State) -> bool:
     free = state.stage in (Stage.WATCHING, Stage.CHECKING)
+    free |= state.stage is Stage.ASKING and state.proposal is not None
     return state.wants_proposal or state.reading or not free
 
 
@@ -232,7 +248,8 @@ def _withdraw_if_well(turn: Turn) -> None:
 
 
 def _add(turn: Turn, recommendation: Recommendation) -> None:
-    turn.state.recommendations.append(recommendation)
+    others = (r for r in turn.state.recommendations if r.id != recommendation.id)
+    turn.state.recommendations = [*others, recommendation]
     turn.revise(
         RecordKind.PROPOSAL,
         recommendation.id,

@@ -34,6 +34,8 @@ def activity(state: State) -> tuple[Activity, str]:
         advice = f"Decide: sentinel approve {asked.id}"
         if state.commander is None:
             advice = f"Name a commander first: sentinel assign {state.id} commander NAME"
+        if state.failed_proposal and asked.action.mitigates:
+            advice = f"{state.failed_proposal.rstrip('.')}. The earlier request stands. {advice}"
         return Activity.AWAITING_APPROVAL, advice
     if state.verification_id:
         return Activity.VERIFYING, "Measuring recovery."

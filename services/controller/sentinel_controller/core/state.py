@@ -81,6 +81,8 @@ class State(Investigation):
     wants_proposal: bool = False
     proposal: Proposal | None = None
     """What a person asked for, until it is requested or found not to apply."""
+    failed_proposal: str | None = None
+    """Why the last one was not requested."""
     commits: Commits | None = None
     """What GitOps last brought to the target."""
     wants_verification: bool = False
@@ -151,6 +153,12 @@ class State(Investigation):
     @property
     def firing_first(self) -> list[Alert]:
         return sorted(self.alerts, key=lambda alert: not alert.firing)
+
+    @property
+    def ending(self) -> str:
+        """What a person is told who asks something of it after its end."""
+        onward = f" It was merged into {self.merged_into}." if self.merged_into else ""
+        return f"{self.id} has ended.{onward}"
 
     @property
     def dismissals(self) -> dict[str, str]:

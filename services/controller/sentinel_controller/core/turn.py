@@ -150,7 +150,7 @@ class Turn:
 
     def require_active(self) -> None:
         if not self.state.active:
-            raise RefusedError("conflict", f"{self.state.id} has ended.")
+            raise RefusedError("conflict", self.state.ending)
 
     def require_incident(self, what: str) -> None:
         if self.state.kind is not Kind.INCIDENT:
