@@ -157,8 +157,9 @@ class Naive:
             key=lambda one: (one["metadata"]["creationTimestamp"], shop.shipped.index(_owner(one))),
         )
         name = _owner(newest)
-        earlier = max((s for s in sets if _owner(s) == name and s is not newest), key=revision)
-        template = earlier["spec"]["template"]
+        if not (earlier := [s for s in sets if _owner(s) == name and s is not newest]):
+            return Response()
+        template = max(earlier, key=revision)["spec"]["template"]
         del template["metadata"]["labels"]["pod-template-hash"]
         undo = [{"op": "replace", "path": "/spec/template", "value": template}]
         shop.plane.request(
