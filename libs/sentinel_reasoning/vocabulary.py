@@ -78,6 +78,12 @@ FILE_DENIED = re.compile(
     r"(?=.*(?<![\w/:.])/\w).*(?:permission denied|\bEACCES\b)", re.I | re.DOTALL
 )
 """Use `match`. It names an absolute path that it may not use."""
+DISTRUSTS = re.compile(
+    r"unknown authority|system roots|trust ?(?:store|anchor)|\bCA (?:bundle|cert)|local issuer"
+    r"|PKIX path building",
+    re.I,
+)
+"""The speaker lacks the authority that signed a certificate."""
 _TOKEN = re.compile(r"[A-Za-z0-9][\w./-]{0,255}")
 _COMMON = frozenset(
     """about after again also api apps been before being call cannot class code config const
@@ -140,7 +146,6 @@ def is_an_answer(text: str) -> bool:
 
 def is_the_callers_fault(text: str) -> bool:
     """A host that refuses a login or a request, or whose name is wrong, is working."""
-    own = (
-        r"(?i)\b4(?:0[0134]|22)\b|unauthori|forbidden|denied|authenticat|invalid|unknown authority"
-    )
-    return bool(re.search(own, text) or _BAD_REQUEST.search(text)) and not EXHAUSTED.search(text)
+    own = re.search(r"(?i)\b4(?:0[0134]|22)\b|unauthori|forbidden|denied|authenticat|invalid", text)
+    mistaken = own or _BAD_REQUEST.search(text) or DISTRUSTS.search(text)
+    return bool(mistaken) and not EXHAUSTED.search(text)

@@ -229,3 +229,14 @@ async def test_the_edit_that_closed_a_node_to_a_pod_is_blamed(
     result = await cluster.diagnosed(tmp_path)
     assert undone(result) == expected
     assert "sick_node" not in result.diagnosis.facts
+
+
+async def test_a_database_that_a_setting_led_away_from_is_no_rival(cluster, tmp_path):
+    cluster.store("ledger-db", "postgres", "16.3.0", 5432)
+    settings = cluster.config("conf", DB_HOST="replica.example.com")
+    misconfigured(cluster)
+    before, after = data(DB_HOST="ledger-db"), data(DB_HOST="replica.example.com")
+    edit = cluster.changed(settings, JUST_BEFORE, before, after)
+    cluster.fails("ERROR cannot execute UPDATE in a read-only transaction")
+    result = await cluster.diagnosed(tmp_path)
+    assert (undone(result), result.reconciliation.conflicts) == ((CONF, edit), [])

@@ -229,3 +229,35 @@ async def test_a_new_probe_that_is_refused_outranks_a_setting_shipped_with_it(cl
     result = await cluster.diagnosed(tmp_path)
     assert undone(result)[0] == API
     assert result.diagnosis.confidence != "low"
+
+
+@pytest.mark.parametrize(("released", "blamed"), [(JUST_BEFORE, (API, "2.0.0")), (3000, None)])
+async def test_a_new_image_that_trusts_no_authority_is_blamed(cluster, released, blamed, tmp_path):
+    url = "https://rates.example.com"
+    cluster.revised("api", (4000, env(RATES_URL=url)), (released, image("2.0.0")))
+    cluster.fails(f"ERROR GET {url}: certificate verify failed: unable to get local issuer")
+    assert undone(await cluster.diagnosed(tmp_path)) == blamed
+
+
+async def test_a_release_that_left_no_revision_is_read_from_the_history(cluster, tmp_path):
+    def running(tag):
+        container = {"name": "api", "image": f"registry.example/api:{tag}"}
+        return {"spec": {"template": {"spec": {"containers": [container]}}}}
+
+    edit = cluster.changed(cluster.revised("api"), JUST_BEFORE, running("1.0.0"), running("1.1.0"))
+    cluster.fails()
+    result = await cluster.diagnosed(tmp_path)
+    assert (result.diagnosis.component, result.diagnosis.facts["change"]) == (API, edit)
+    assert "api:1.0.0" in diff(result)[0]
+
+
+@pytest.mark.parametrize(("seconds", "confidence"), [(20, "low"), (60, "medium")])
+async def test_new_pods_that_are_only_slow_may_be_warming_up(
+    cluster, seconds, confidence, tmp_path
+):
+    cluster.revised("api", (seconds / 60, image("2.0.0")))
+    every = range(900, -1, -2)
+    cluster.series[API, "latency_p95"] = [(s / 60, 2 if s < seconds else 0.1) for s in every]
+    cluster.alert("HighLatency", "api", "Requests are slow.", 0.1)
+    result = await cluster.diagnosed(tmp_path)
+    assert (undone(result), result.diagnosis.confidence) == ((API, "2.0.0"), confidence)

@@ -7,8 +7,11 @@ import pytest
 from sentinel_audit import stored
 from sentinel_contracts import api
 from sentinel_contracts.command import Role
+from sentinel_contracts.evidence import Confidence, Hop
 from sentinel_controller import queries
+from sentinel_controller.core import grouping
 from sentinel_controller.core.inputs import RefusedError
+from sentinel_runtime.systems import Systems
 from tests.diagnosis.changing import ONSET, Cluster
 from tests.support.outages import dead_node
 from tests.support.rig import KEYS
@@ -82,6 +85,19 @@ async def test_doubtful_diagnoses_merge_only_if_they_place_the_trouble_alike(
     await one_rig.settle()
 
     assert [state.diagnosis.confidence for state in one_rig.open()] == ["low"] * left
+
+
+async def test_strangers_that_each_doubt_one_host_stay_apart(one_rig):
+    await one_rig.begin()
+    state, host = one_rig.state(), "external/rates.example.com"
+    doubt = {"component": host, "confidence": Confidence.LOW, "facts": {}}
+    doubt["path"] = [Hop(component=host, trouble="Calls to it fail")]
+    state.diagnosis = state.diagnosis.model_copy(update=doubt)
+
+    def suspect(namespace):
+        return grouping.suspect(state.model_copy(update={"namespace": namespace}), Systems())
+
+    assert host in suspect("shop") and suspect("shop") != suspect("billing")
 
 
 async def test_unrelated_outages_at_once_stay_apart(one_rig):

@@ -26,6 +26,7 @@ _FOR_READERS_ONLY = {
     "source_known",
     "callers",
     "joined",
+    "left",
     "superseded",
     "follows_new_code",
 }

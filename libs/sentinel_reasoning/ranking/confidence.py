@@ -23,7 +23,7 @@ Ceiling = tuple[Confidence, str]
 _CLOCK_SLACK = timedelta(minutes=10)
 """Alerts wait before they fire, and sources disagree about the time."""
 _BURST = timedelta(seconds=30)
-"""Demand that lasts less is over before new pods could help."""
+"""What lasts less is over before any action could help."""
 _UNBROKEN = 0.75
 _CONVINCING = 1.7
 _FULL = 0.9
@@ -55,6 +55,8 @@ def assess(
     ceilings = [_footing(origin), _agreement(supporting), *_doubts(origin, gaps, triage.since)]
     if _may_be_a_burst(origin, triage.as_of):
         ceilings.append((Confidence.LOW, "Its load has only just risen, and may be a burst."))
+    if _may_be_warming_up(origin, triage.as_of):
+        ceilings.append((Confidence.LOW, "Its pods have only just started, and may be warming up."))
     ceilings += [
         (Confidence.LOW, f"It does not rule out {called(r.component)}.") for r in rivals[:3]
     ]
@@ -117,6 +119,16 @@ def _may_be_a_burst(origin: Origin, now: datetime) -> bool:
     rose = [s.start for s in (*standing.signs, *standing.asides) if Trait.LOAD in s.traits]
     young = bool(rose) and all(at and now - at < _BURST for at in rose)
     return young and standing.has(Trait.SATURATED) and origin.proof < Proof.FOLLOWS
+
+
+def _may_be_warming_up(origin: Origin, now: datetime) -> bool:
+    """Any release starts pods with cold caches. That makes them slow, and nothing worse."""
+    blame, standing = origin.blame, origin.standing
+    if not (blame and blame.change.start and Trait.RELEASE in blame.change.traits):
+        return False
+    only_slow = standing.has(Trait.SLOW) and not standing.has(Trait.FAILING, Trait.CRASH)
+    young = now - blame.change.start < _BURST
+    return young and only_slow and not standing.complaint and blame.proof is Proof.FOLLOWS
 
 
 def _agreement(supporting: Sequence[Evidence]) -> Ceiling:

@@ -122,6 +122,9 @@ def blame_the_direction(origin: Origin, origins: dict[str, Origin]) -> None:
     if not origin.blame or origin.proof < Proof.FOLLOWS or origin.blame.stale:
         return
     victim = origins[origin.blame.victim.component]
+    # It no longer calls what it was sent away from.
+    for target in origin.blame.change.facts.get("left", "").split():
+        victim.steps.pop(target, None)
     for target in misdirected(origin.blame.change, victim.standing) & origins.keys():
         victim.steps.pop(target, None)
         back = Route(((Link.GOVERNED_BY, origin.component),), 1.0)

@@ -6,7 +6,7 @@ from sentinel_contracts.evidence import Basis
 from sentinel_contracts.signs import Link, Reader, Sign, Trait
 
 from ..estate.matching import words
-from ..vocabulary import FILE_DENIED, is_barred, is_particular, terms
+from ..vocabulary import DISTRUSTS, FILE_DENIED, is_barred, is_particular, terms
 from ..wording import called
 from .harms import refuses_pods, took_capacity
 from .proof import Proof
@@ -86,11 +86,14 @@ def _its_own_release(change: Sign, victim: Standing) -> Verdict:
 
 
 def _decides_its_access(change: Sign, victim: Standing, said: str) -> bool:
-    """A server admits a pod by its identity, a network by its labels, and a file by its image."""
+    """A server admits a pod by its identity, and a network by its labels.
+
+    Its image decides which files it may use, and which servers it trusts.
+    """
     paths = [each.path for each in change.diff]
     by_identity = is_barred(said) and any(map(_IDENTITY.search, paths))
     by_labels = victim.says(Trait.RELAYED) and any(p.startswith("metadata.labels") for p in paths)
-    denied = victim.has(Trait.CRASH) and bool(FILE_DENIED.match(said))
+    denied = bool((victim.has(Trait.CRASH) and FILE_DENIED.match(said)) or DISTRUSTS.search(said))
     return by_identity or by_labels or (denied and any(p.endswith(".image") for p in paths))
 
 

@@ -8,7 +8,8 @@ from typing import Any
 
 from sentinel_contracts.base import WORKLOAD_KINDS
 from sentinel_contracts.changes import OWN_MANAGER, ObjectChange, differences
-from sentinel_contracts.signs import Link, Reader
+from sentinel_contracts.signs import Link, Reader, Trait
+from sentinel_runtime.workloads import revisions
 
 from ...estate.entities import Entity, Estate, Raw, key_of, time_of
 from ...estate.gather import Surroundings
@@ -16,7 +17,7 @@ from ...scene import Scene
 from ...vocabulary import terms
 from .copies import WITH_THE_CHANGE, Reading, read_in, stale_in
 from .history import in_effect
-from .signing import LOOK_BACK, changed, led_to, touched
+from .signing import LOOK_BACK, changed, led_from, led_to, touched
 
 _RUN_BY_THEMSELVES = ("Node", "Job", "CustomResourceDefinition", "VolumeAttachment", "CSINode")
 _ONLY_PROVIDE = {
@@ -31,6 +32,7 @@ _ONLY_PROVIDE = {
 _ONLY_PROVIDE |= {"PersistentVolume", "PersistentVolumeClaim", "ClusterRole", "ClusterRoleBinding"}
 """To make one of these takes nothing away."""
 _THE_API_SERVER = "kube-apiserver"
+_TEMPLATE = "spec.template."
 _MOST_TERMS = 1000
 _MADE_ANEW = timedelta(hours=1)
 _MOST_SHOWN = 4
@@ -63,6 +65,8 @@ def read(scene: Scene, around: Surroundings) -> None:
                     if change.verb != "created" or change.kind not in _ONLY_PROVIDE or facts:
                         kept = _without_scaling(change, estate)
                         _recorded(scene, around, entity.component, kept, facts, selected)
+                    if entity.workload and len(revisions(entity.workload)) < 2:
+                        _unkept_release(scene, around, entity, change)
             elif raw["kind"] not in _RUN_BY_THEMSELVES + WORKLOAD_KINDS:
                 _inferred(scene, estate, entity, raw, using)
     for (namespace, kind, name), changes in history.items():
@@ -93,10 +97,12 @@ def _recorded(
     selected: set[str],
 ) -> None:
     released = change.kind in WORKLOAD_KINDS
-    diff = [d for d in change.differences if not (released and d.path.startswith("spec.template"))]
+    diff = [d for d in change.differences if not (released and d.path.startswith(_TEMPLATE))]
     reselected = selected if any("selector" in each.path for each in diff) else set()
     if (change.verb == "edited" and not diff) or change.manager == OWN_MANAGER:
         return
+    if change.verb == "edited":
+        facts = facts | led_from(around, change.namespace, diff)
     identity = change.model_dump(
         include={"kind", "name", "verb", "uid", "namespace"}, exclude_none=True
     )
@@ -113,6 +119,30 @@ def _recorded(
         terms=sorted(touched(diff) | terms(f"{change.kind} {change.name}"))[:_MOST_TERMS],
         facts=facts | identity | ({} if change.kind == "Secret" else {"change": change.id}),
     )
+
+
+def _unkept_release(
+    scene: Scene, around: Surroundings, entity: Entity, change: ObjectChange
+) -> None:
+    """With no earlier revision in the cluster, only the history shows a release, or can undo it."""
+    diff = [
+        each.model_copy(update={"path": each.path.removeprefix(_TEMPLATE)})
+        for each in change.differences
+        if each.path.startswith(_TEMPLATE) and "restartedAt" not in f"{each.path}{each.after}"
+    ]
+    if change.verb == "edited" and diff:
+        changed(
+            scene,
+            entity.component,
+            f"{entity.title} was given a new revision{_by(change.manager)}",
+            change.at,
+            around.estate.sources,
+            diff,
+            traits=[Trait.RELEASE],
+            terms=sorted(touched(diff) - terms(entity.name)),
+            points_to=led_to(around, entity.namespace, diff),
+            facts={"change": change.id},
+        )
 
 
 def _inferred(scene: Scene, estate: Estate, entity: Entity, raw: Raw, users: list[Reading]) -> None:

@@ -17,7 +17,7 @@ from ...estate.entities import Entity, Raw
 from ...estate.gather import Surroundings
 from ...scene import Scene
 from ...vocabulary import terms
-from .signing import LOOK_BACK, changed, led_to, touched
+from .signing import LOOK_BACK, changed, led_from, led_to, touched
 
 _MOST_EARLIER = 3
 _UNTRIED = timedelta(minutes=1)
@@ -111,7 +111,7 @@ class _Line:
             traits=[Trait.RELEASE] + [Trait.INERT] * inert,
             terms=sorted(touched(own) - terms(entity.name)),
             points_to=led_to(self.around, entity.namespace, own),
-            facts=facts,
+            facts=facts | led_from(self.around, entity.namespace, own),
         )
 
     def _still_serving(self) -> k8s.Workload | None:

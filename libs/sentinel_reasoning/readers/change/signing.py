@@ -61,5 +61,15 @@ def led_to(around: Surroundings, namespace: str | None, diff: Sequence[Differenc
     return {one for each in settings for one in addressed(each.path, each.after)} - before
 
 
+def led_from(
+    around: Surroundings, namespace: str | None, diff: Sequence[Difference]
+) -> dict[str, str]:
+    """The fact that names those whose addresses it replaced with others."""
+    moved = [each for each in diff[:MOST_DIFFERENCES] if led_to(around, namespace, [each])]
+    back = [Difference(path=each.path, before=each.after, after=each.before) for each in moved]
+    left = led_to(around, namespace, back)
+    return {"left": " ".join(sorted(left))} if left else {}
+
+
 def _repository(image: str | None) -> str:
     return re.sub(r"(?::[^/:@]+)?(?:@.*)?$", "", image or "")

@@ -29,7 +29,9 @@ def suspect(state: State, systems: Systems) -> str | None:
         return None
     placed = found.path and found.path[0].trouble
     known = all(hop.link not in INDIRECT_LINKS for hop in found.path)
-    return _blamed(state, systems) if placed and known else None
+    blamed = _blamed(state, systems) if placed and known else None
+    # Strangers may each fail to reach one host for a reason of their own.
+    return blamed and f"{blamed}, seen from {state.namespace or 'its environment'}"
 
 
 def _blamed(state: State, systems: Systems) -> str | None:
