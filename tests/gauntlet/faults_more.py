@@ -1,6 +1,8 @@
 """More faults that development may study. Many need a shop that was set up for them."""
 
 import threading
+import time
+from dataclasses import replace
 
 from .fault import collector
 from .programs import Answer, Build
@@ -89,6 +91,36 @@ def rootless_base_image_meets_a_rollout_with_no_surge(shop):
     shop.release("storefront", "3.3.0", panics=(denied,))
 
 
+@fault(
+    "service/payments",
+    says=r"x509|certificate|5\.2\.0",
+    mend="Deployment/payments",
+    innocent="checkout",
+)
+def slimmer_image_has_no_root_certificates(shop):
+    failure = (
+        f'authorising: Post "https://{PROVIDER}/v1/charges": tls: failed to verify certificate: '
+        "x509: failed to load system roots and no roots provided"
+    )
+    shop.release("payments", "5.2.0", megabytes=70, fails=1, failure=failure)
+
+
+def _keep_no_revisions(shop):
+    shop.spec("storefront")["revisionHistoryLimit"] = 0
+
+
+@fault(
+    "service/storefront",
+    says=r"3\.3\.0|session",
+    mend="Deployment/storefront",
+    innocent="catalog",
+    prepare=_keep_no_revisions,
+)
+def bad_release_leaves_no_revision_to_go_back_to(shop):
+    failure = "lua entry thread aborted: session.lua:88: attempt to index a nil value"
+    shop.release("storefront", "3.3.0", fails=0.22, failure=failure)
+
+
 # Settings
 
 
@@ -143,6 +175,19 @@ def _checkout_uses_an_alias(shop):
 def database_alias_is_aimed_at_a_pooler_not_yet_installed(shop):
     shop.manifests["Service", "db-primary"]["spec"]["ports"][0]["targetPort"] = 6432
     shop.apply("Service", "db-primary")
+
+
+@fault(
+    "configmap/checkout-settings",
+    says="DB_HOST|read.only",
+    mend="ConfigMap/checkout-settings",
+    innocent="checkout",
+)
+def orders_are_written_to_a_read_replica(shop):
+    replica = "orders-ro.dbcloud.example"
+    shop.outside(replica, Answer(1, 0.008, "pq: cannot execute INSERT in a read-only transaction"))
+    shop.configure("checkout-settings", DB_HOST=replica)
+    shop.lose_pods("checkout")
 
 
 # Policies and roles
@@ -367,6 +412,11 @@ def registry_prunes_a_running_image(shop):
     shop.lose_pods("catalog")
 
 
+@fault(f"external/{PROVIDER}", says="deadline|time.?out|timed out|504", innocent="checkout")
+def providers_gateway_hangs_past_every_deadline(shop):
+    shop.outside(PROVIDER, Answer(1, 5, "net/http: TLS handshake timeout"))
+
+
 # False alarms
 
 
@@ -380,6 +430,29 @@ def _later(seconds, work):
 def burst_is_over_as_the_alert_fires(shop):
     shop.demand = 320
     _later(10, lambda: setattr(shop, "demand", 40))
+
+
+def _running(shop, name):
+    """The process in one of its pods."""
+    for pod in shop.world.objects.all("Pod", shop.namespace):
+        meta = pod["metadata"]
+        wanted = meta["labels"].get("app") == name and "deletionTimestamp" not in meta
+        if wanted and (process := shop.world.kubelet.process(pod)):
+            return process
+    raise LookupError(name)
+
+
+def _for_a_while(process, duration, **build):
+    usual = process.build
+    process.build = replace(usual, **build)
+    time.sleep(duration)
+    process.build = usual
+
+
+@fault(innocent="catalog")
+def new_pod_is_slow_until_its_cache_is_warm(shop):
+    warming = "INFO warming the product cache, reading from the source meanwhile"
+    _for_a_while(_running(shop, "catalog"), 14, seconds=0.8, grumbles=warming)
 
 
 def _roll_out_warily(shop):

@@ -57,7 +57,8 @@ def _an_edit(change: Sign, victim: Standing, link: Link | None) -> Verdict:
     barred &= not unplaced or refuses_pods(change, victim)
     # Its pods have started with the Change, and it or those who call it have suffered since.
     readers = set(change.facts.get("read_in", "").split())
-    took_it = victim.component in readers and not victim.named and not unplaced
+    others = victim.named.difference(change.facts.get("left", "").split())
+    took_it = victim.component in readers and not others and not unplaced
     felt = (took_it and not victim.has(Trait.LOAD)) or bool(readers & victim.unreached)
     read = link is Link.REFERS_TO and (victim.has(Trait.CRASH) or felt)
     shrank = link is None and took_capacity(change) and victim.has(Trait.SATURATED, Trait.SLOW)
