@@ -4,459 +4,510 @@ import time
 from dataclasses import replace
 
 from .fault import collector
-from .programs import Answer, Build
+from .programs import Answer
 from .shop import NGINX, PROVIDER
 
 HELD_OUT = []
 fault = collector(HELD_OUT)
 
-_ASSETS = "assets.objectstore.example"
-_CHECKOUT = "configmap/checkout-settings|service/checkout"
-_BOTH = "ConfigMap/checkout-settings Deployment/checkout"
+_DATABASE = "orders.pg.cloudbase.example"
+_REVIEWS = "widgets.starrate.example"
+_RBAC = "rbac.authorization.k8s.io"
 
 
-def _settings(shop):
-    return shop.manifests["ConfigMap", "checkout-settings"]["data"]
+def _pods(**labels):
+    return {"podSelector": {"matchLabels": labels}}
 
 
-def _ship_settings(shop, checksum):
-    shop.spec("checkout")["template"]["metadata"]["annotations"] = {"checksum/config": checksum}
-    shop.ship("checkout")
+def _ingress(app, port, **callers):
+    rule = {"from": [_pods(**callers)], "ports": [{"port": port}]}
+    return {**_pods(app=app), "policyTypes": ["Ingress"], "ingress": [rule]}
+
+
+def _resources(cpu, memory="256Mi"):
+    return {"requests": {"cpu": "20m", "memory": "64Mi"}, "limits": {"cpu": cpu, "memory": memory}}
+
+
+def _scale(shop, name, replicas):
+    shop.plane.patch("Deployment", name, {"spec": {"replicas": replicas}}, shop.namespace)
+
+
+def _autoscaler(shop, name, least, most):
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": name}
+    spec = {"scaleTargetRef": target, "minReplicas": least, "maxReplicas": most}
+    shop.add("HorizontalPodAutoscaler", name, spec=spec)
 
 
 def _running(shop, name):
-    """The process in one of its pods."""
-    for pod in shop.world.objects.all("Pod", shop.namespace):
-        meta = pod["metadata"]
-        wanted = meta["labels"].get("app") == name and "deletionTimestamp" not in meta
-        if wanted and (process := shop.world.kubelet.process(pod)):
-            return process
-    raise LookupError(name)
-
-
-def _for_a_while(process, duration, **build):
-    usual = process.build
-    process.build = replace(usual, **build)
-    time.sleep(duration)
-    process.build = usual
-
-
-def _app(name):
-    return {"podSelector": {"matchLabels": {"app": name}}}
-
-
-def _busy(shop):
-    shop.demand = 140
+    pods = shop.world.objects.all("Pod", shop.namespace)
+    chosen = [pod for pod in pods if pod["metadata"].get("labels", {}).get("app") == name]
+    return [process for pod in chosen if (process := shop.world.kubelet.process(pod))]
 
 
 @fault(
-    "service/payments",
-    says=r"x509|certificate|5\.2\.0",
-    mend="Deployment/payments",
-    innocent="checkout",
-)
-def slimmer_image_has_no_root_certificates(shop):
-    failure = (
-        f'authorising: Post "https://{PROVIDER}/v1/charges": tls: failed to verify certificate: '
-        "x509: failed to load system roots and no roots provided"
-    )
-    shop.release("payments", "5.2.0", megabytes=70, fails=1, failure=failure)
-
-
-@fault("service/catalog", says=r"1\.9\.0|discount", mend="Deployment/catalog")
-def debug_logging_is_turned_on_over_a_bad_release(shop):
-    failure = "listing products: TypeError: cannot read properties of null (reading 'discount')"
-    shop.release("catalog", "1.9.0", fails=0.35, failure=failure)
-    shop.rolled_out("catalog")
-    shop.ship("catalog", env=[{"name": "LOG_LEVEL", "value": "debug"}])
-
-
-@fault("service/payments", says=r"5\.3\.0|duplicate metrics", mend="Deployment/payments")
-def crashing_rollout_is_paused_and_left(shop):
-    panic = ("panic: duplicate metrics collector registration attempted", "goroutine 1 [running]:")
-    shop.release("payments", "5.3.0", panics=panic)
-    time.sleep(4)
-    shop.spec("payments")["paused"] = True
-    shop.apply("Deployment", "payments")
-
-
-def _keep_no_revisions(shop):
-    shop.spec("storefront")["revisionHistoryLimit"] = 0
-
-
-@fault(
-    "service/storefront",
-    says=r"3\.3\.0|session",
-    mend="Deployment/storefront",
-    innocent="catalog",
-    prepare=_keep_no_revisions,
-)
-def bad_release_leaves_no_revision_to_go_back_to(shop):
-    failure = "lua entry thread aborted: session.lua:88: attempt to index a nil value"
-    shop.release("storefront", "3.3.0", fails=0.22, failure=failure)
-
-
-@fault(
-    "service/catalog|persistentvolumeclaim/catalog-index",
-    says="catalog-index",
+    "service/catalog",
+    says="pull|not found|no tag|without a tag",
     mend="Deployment/catalog",
     innocent="payments",
 )
-def release_mounts_a_claim_that_nobody_made(shop):
-    claim = {"name": "index", "persistentVolumeClaim": {"claimName": "catalog-index"}}
-    shop.pod("catalog")["volumes"] = [claim]
-    shop.container("catalog")["volumeMounts"] = [{"name": "index", "mountPath": "/var/lib/index"}]
-    shop.release("catalog", "1.10.0")
+def pipeline_drops_the_tag_from_the_image(shop):
+    shop.ship("catalog", image=shop.container("catalog")["image"].rpartition(":")[0])
 
 
-@fault(_CHECKOUT, says=r"3\.0\.0|NoSuchMethod", mend=_BOTH, managed_by="argo")
-def argo_ships_a_crashing_rewrite_with_renamed_settings(shop):
-    settings = _settings(shop)
-    settings["DATABASE_HOST"] = settings.pop("DB_HOST")
-    settings["DATABASE_POOL_SIZE"] = settings.pop("DB_POOL_SIZE")
-    panic = 'Exception in thread "main" java.lang.NoSuchMethodError: ObjectMapper.readerForMapOf'
-    shop.release("checkout", "3.0.0", panics=(panic,))
+@fault("service/payments", says="WEBHOOK_(CALLBACK|CALBACK)_URL", mend="Deployment/payments")
+def releases_new_variable_is_misspelt_in_its_manifest(shop):
+    url = "https://shop.example/hooks/cardpay"
+    shop.container("payments")["env"].append({"name": "WEBHOOK_CALBACK_URL", "value": url})
+    shop.release("payments", "5.2.0", requires=("WEBHOOK_CALLBACK_URL",))
 
 
-@fault(_CHECKOUT, says="DB_HOST", mend=_BOTH, managed_by="flux", innocent="payments")
-def flux_leaves_a_placeholder_unfilled(shop):
-    _settings(shop)["DB_HOST"] = "${ORDERS_DB_HOST}"
-    _ship_settings(shop, "9c41f0e7")
+@fault(
+    "service/orders-db",
+    says="pg_partman|alpine",
+    mend="StatefulSet/orders-db",
+    innocent="checkout",
+)
+def database_image_lacks_a_preloaded_extension(shop):
+    lines = (
+        'FATAL:  could not access file "pg_partman_bgw": No such file or directory',
+        "LOG:  database system is shut down",
+    )
+    shop.release("orders-db", "16.3-alpine", panics=lines)
 
 
-def _roomy_and_busy(shop):
-    shop.demand = 260
-    shop.container("checkout")["resources"]["limits"]["cpu"] = "1"
+@fault("service/catalog", says="memory|OOM", mend="Deployment/catalog", shows_in=12)
+def leak_outlives_a_raised_limit(shop):
+    shop.release("catalog", "1.9.0", leaks=40)
+    time.sleep(7)
+    shop.ship("catalog", resources=_resources("2", "384Mi"))
+
+
+@fault("service/catalog", says=r"1\.10\.0", mend="Deployment/catalog", innocent="storefront")
+def slow_release_is_scaled_up_in_hope(shop):
+    shop.release("catalog", "1.10.0", seconds=1.1)
+    time.sleep(4)
+    _scale(shop, "catalog", 3)
+
+
+@fault("service/payments", says=r"5\.3\.0|idempotency", mend="Deployment/payments")
+def reverted_release_is_shipped_again(shop):
+    good = shop.container("payments")["image"]
+    failure = "building charge: idempotency key is longer than 64 bytes"
+    shop.release("payments", "5.3.0", fails=0.45, failure=failure)
+    bad = shop.container("payments")["image"]
+    time.sleep(1)
+    shop.ship("payments", image=good)
+    time.sleep(8)
+    shop.ship("payments", image=bad)
+
+
+@fault(
+    "service/checkout",
+    says=r"2\.5\.0|voucher",
+    mend="Deployment/checkout ConfigMap/checkout-settings",
+    managed_by="argo",
+    innocent="catalog",
+)
+def argo_ships_a_rare_failure_with_a_harmless_setting(shop):
+    shop.manifests["ConfigMap", "checkout-settings"]["data"]["LOG_FORMAT"] = "json"
+    failure = "applying voucher: total does not match the sum of its lines"
+    shop.release("checkout", "2.5.0", fails=0.12, failure=failure)
+
+
+@fault("service/storefront", says=r"3\.3\.0|brotli", mend="Deployment/storefront")
+def front_doors_module_is_built_for_another_nginx(shop):
+    shop.spec("storefront")["strategy"] = {
+        "type": "RollingUpdate",
+        "rollingUpdate": {"maxUnavailable": "100%", "maxSurge": 1},
+    }
+    line = (
+        'nginx: [emerg] module "/usr/lib/nginx/modules/ngx_http_brotli_filter_module.so" '
+        "version 1025004 instead of 1027002"
+    )
+    shop.release("storefront", "3.3.0", panics=(line,))
 
 
 @fault(
     "configmap/checkout-settings",
-    says="DB_POOL_?SIZE",
-    mend="ConfigMap/checkout-settings",
-    prepare=_roomy_and_busy,
+    says="DB_POOL_SIZE",
+    mend="ConfigMap/checkout-settings Deployment/checkout",
+    managed_by="flux",
+    innocent="payments",
 )
-def misspelt_key_leaves_the_pool_at_its_default(shop):
-    del _settings(shop)["DB_POOL_SIZE"]
-    shop.configure("checkout-settings", DB_POOLSIZE="80")
+def flux_sets_the_pool_to_zero_meaning_no_limit(shop):
+    shop.configure("checkout-settings", DB_POOL_SIZE="0")
+    time.sleep(3)
     shop.lose_pods("checkout")
+
+
+@fault(
+    "service/checkout",
+    says="password",
+    mend="Deployment/checkout ConfigMap/checkout-settings",
+    managed_by="helm",
+)
+def helm_falls_back_to_the_charts_sample_password(shop):
+    shop.ship("checkout", env=[{"name": "DB_PASSWORD", "value": "changeme"}])
 
 
 @fault(
     "configmap/storefront-nginx",
-    says="products|catalog",
+    says="<<<<<<<|conflict|not terminated",
     mend="ConfigMap/storefront-nginx",
-    prepare=_busy,
+    innocent="catalog",
 )
-def browsing_is_routed_to_checkout_and_swamps_it(shop):
-    pasted = NGINX.replace("http://catalog:8080", "http://checkout:80")
-    shop.configure("storefront-nginx", **{"nginx.conf": pasted})
+def merge_markers_are_left_in_the_proxys_config(shop):
+    conflict = (
+        "<<<<<<< HEAD\n    listen 8080;\n=======\n    listen 8080 reuseport;\n>>>>>>> tuning\n"
+    )
+    text = NGINX.replace("    listen 8080;\n", conflict)
+    shop.configure("storefront-nginx", **{"nginx.conf": text})
     shop.lose_pods("storefront")
+
+
+def _provider_in_a_config(shop):
+    shop.add("ConfigMap", "endpoints", data={"cardpay": f"https://{PROVIDER}", "region": "eu"})
+    source = {"configMapKeyRef": {"name": "endpoints", "key": "cardpay"}}
+    shop.container("payments")["env"] = [{"name": "PROVIDER_URL", "valueFrom": source}]
+
+
+@fault(
+    "configmap/endpoints",
+    says=r"cardpay\.exmaple",
+    mend="ConfigMap/endpoints",
+    prepare=_provider_in_a_config,
+)
+def harmless_release_picks_up_a_mistyped_endpoint(shop):
+    shop.configure("endpoints", cardpay="https://api.cardpay.exmaple")
+    time.sleep(5)
+    shop.release("payments", "5.1.1")
 
 
 @fault(
     "configmap/checkout-settings",
-    says="DB_HOST|read.only",
+    says=r"\bPORT\b.*5432|5432.*\bPORT\b",
     mend="ConfigMap/checkout-settings",
-    innocent="checkout",
+    innocent="storefront",
 )
-def orders_are_written_to_a_read_replica(shop):
-    replica = "orders-ro.dbcloud.example"
-    shop.outside(replica, Answer(1, 0.008, "pq: cannot execute INSERT in a read-only transaction"))
-    shop.configure("checkout-settings", DB_HOST=replica)
+def databases_port_is_added_under_the_listeners_name(shop):
+    shop.configure("checkout-settings", PORT="5432")
     shop.lose_pods("checkout")
 
 
-@fault(_CHECKOUT, says="PAYMENTS_URL|ap-south", mend=_BOTH, managed_by="helm", innocent="catalog")
-def helm_takes_another_regions_values(shop):
-    far = "payments.ap-south.shop.example"
-    shop.outside(far, Answer(0, 0.9))
-    _settings(shop).update(PAYMENTS_URL=f"https://{far}", REGION="ap-south")
-    _ship_settings(shop, "51be77d2")
-
-
-def _fence_the_internal_tier(shop):
-    spec = {
-        "podSelector": {"matchLabels": {"tier": "internal"}},
-        "policyTypes": ["Egress"],
-        "egress": [{"ports": [{"port": 53, "protocol": "UDP"}]}, {"to": [{"podSelector": {}}]}],
-    }
-    shop.add("NetworkPolicy", "no-internet", spec=spec)
-
-
-@fault(
-    "service/payments|networkpolicy/no-internet",
-    says="tier|no-internet",
-    mend="Deployment/payments",
-    prepare=_fence_the_internal_tier,
-)
-def new_label_brings_payments_under_an_old_policy(shop):
-    shop.spec("payments")["template"]["metadata"]["labels"].update(tier="internal", team="billing")
-    shop.ship("payments")
-
-
-@fault(
-    "networkpolicy/checkout-to-database",
-    says="ingress|storefront|block|den(y|ies)",
-    mend="NetworkPolicy/checkout-to-database",
-    innocent="storefront",
-)
-def policy_has_its_two_ends_swapped(shop):
-    rule = {"from": [_app("orders-db")], "ports": [{"port": 5432}]}
-    spec = _app("checkout") | {"policyTypes": ["Ingress"], "ingress": [rule]}
-    shop.create("NetworkPolicy", "checkout-to-database", spec=spec)
-
-
-@fault(
-    "rolebinding/payments-rates",
-    says="User|subject",
-    mend="RoleBinding/payments-rates",
-    innocent="payments",
-)
-def binding_names_a_user_in_place_of_the_account(shop):
-    user = {"kind": "User", "apiGroup": "rbac.authorization.k8s.io", "name": "payments"}
-    shop.manifests["RoleBinding", "payments-rates"]["subjects"] = [user]
-    shop.apply("RoleBinding", "payments-rates")
-
-
-@fault("role/rates-reader", says="configmaps", mend="Role/rates-reader")
-def copied_manifest_overwrites_a_role_of_the_same_name(shop):
+def _checkouts_egress(shop):
     rules = [
-        {"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["get", "update"]},
-        {"apiGroups": [""], "resources": ["events"], "verbs": ["create", "patch"]},
+        {"ports": [{"port": 53, "protocol": "UDP"}]},
+        {"to": [_pods(app="orders-db")], "ports": [{"port": 5432}]},
+        {"to": [_pods(app="payments")], "ports": [{"port": 8080}]},
     ]
-    shop.create("ServiceAccount", "rates-importer")
-    shop.create("Role", "rates-reader", rules=rules)
-
-
-def _budget_memory(shop):
-    shop.add("ResourceQuota", "team-budget", spec={"hard": {"requests.memory": "2Gi"}})
+    spec = {**_pods(app="checkout"), "policyTypes": ["Egress"], "egress": rules}
+    shop.add("NetworkPolicy", "checkout-egress", spec=spec)
 
 
 @fault(
-    "service/checkout|resourcequota/team-budget",
-    says=("quota", "memory"),
-    mend="Deployment/checkout",
-    managed_by="helm",
-    prepare=_budget_memory,
-)
-def helm_raises_requests_beyond_a_standing_quota(shop):
-    resources = shop.container("checkout")["resources"]
-    resources["requests"]["memory"] = resources["limits"]["memory"] = "2Gi"
-    shop.ship("checkout")
-
-
-@fault(
-    "service/checkout",
-    says="topology|spread",
-    mend="Deployment/checkout",
-    managed_by="flux",
-    innocent="storefront",
-)
-def flux_spreads_pods_over_a_retired_zone_label(shop):
-    spread = {
-        "maxSkew": 1,
-        "topologyKey": "failure-domain.beta.kubernetes.io/zone",
-        "whenUnsatisfiable": "DoNotSchedule",
-        "labelSelector": {"matchLabels": {"app": "checkout"}},
-    }
-    shop.pod("checkout")["topologySpreadConstraints"] = [spread]
-    shop.ship("checkout")
-
-
-def _leave_catalogs_cpu_unlimited(shop):
-    del shop.container("catalog")["resources"]["limits"]["cpu"]
-
-
-@fault(
-    "limitrange/defaults",
-    says="cpu",
-    mend="LimitRange/defaults",
-    prepare=_leave_catalogs_cpu_unlimited,
-)
-def default_cpu_limit_throttles_the_next_pod(shop):
-    limit = {"type": "Container", "default": {"cpu": "75m"}, "defaultRequest": {"cpu": "20m"}}
-    shop.create("LimitRange", "defaults", spec={"limits": [limit]})
-    time.sleep(2)
-    shop.lose_pods("catalog")
-
-
-@fault(
-    "service/checkout",
-    says="target.?port|named port",
-    mend="Service/checkout",
+    "networkpolicy/checkout-egress",
+    says="6432|5432",
+    mend="NetworkPolicy/checkout-egress",
+    prepare=_checkouts_egress,
     innocent="checkout",
 )
-def service_targets_a_port_name_that_no_pod_declares(shop):
-    shop.manifests["Service", "checkout"]["spec"]["ports"] = [{"port": 80, "targetPort": "web"}]
-    shop.apply("Service", "checkout")
+def egress_moves_to_the_poolers_port_ahead_of_the_program(shop):
+    rules = shop.manifests["NetworkPolicy", "checkout-egress"]["spec"]["egress"]
+    rules[1]["ports"] = [{"port": 6432}]
+    shop.apply("NetworkPolicy", "checkout-egress")
 
 
-@fault("service/payments", says="headless|cluster.?IP", mend="Service/payments")
-def service_is_made_again_as_headless(shop):
-    shop.delete("Service", "payments")
-    shop.manifests["Service", "payments"]["spec"]["clusterIP"] = "None"
-    shop.apply("Service", "payments")
+def _guarded_database(shop):
+    shop.add("NetworkPolicy", "database-clients", spec=_ingress("orders-db", 5432, app="checkout"))
 
 
 @fault(
-    "service/refund-worker|service/payments",
-    says="refund-worker",
-    mend="Deployment/refund-worker Service/payments",
-    innocent="catalog",
+    "networkpolicy/database-clients",
+    says="reports",
+    mend="NetworkPolicy/database-clients",
+    prepare=_guarded_database,
 )
-def new_worker_wears_the_label_that_a_service_selects(shop):
-    shop.workload("refund-worker", "0.1.0", env=[{"name": "PORT", "value": "9090"}])
-    del shop.manifests["Service", "refund-worker"]
-    labels, spec = {"app": "payments", "component": "refunds"}, shop.spec("refund-worker")
-    spec["selector"] = {"matchLabels": dict(labels)}
-    spec["template"]["metadata"]["labels"] = labels
-    shop.container("refund-worker").update(
-        ports=[{"containerPort": 9090}],
-        readinessProbe={"httpGet": {"path": "/healthz", "port": 9090}},
+def new_client_replaces_the_old_one_in_a_policy(shop):
+    shop.create(
+        "NetworkPolicy", "database-clients", spec=_ingress("orders-db", 5432, app="reports")
     )
-    shop.apply("Deployment", "refund-worker")
 
 
-def _four_checkouts(shop):
-    shop.demand = 200
-    shop.spec("checkout")["replicas"] = 4
+@fault("role/rates-reader", says="configmap", mend="Role/rates-reader", innocent="payments")
+def role_names_its_resource_in_the_singular(shop):
+    shop.manifests["Role", "rates-reader"]["rules"][0]["resources"] = ["configmap"]
+    shop.apply("Role", "rates-reader")
+
+
+def _rights_as_a_user(shop):
+    binding = shop.manifests.pop(("RoleBinding", "payments-rates"))
+    subjects = [
+        {"kind": "User", "apiGroup": _RBAC, "name": "deploy-bot"},
+        {
+            "kind": "User",
+            "apiGroup": _RBAC,
+            "name": f"system:serviceaccount:{shop.namespace}:payments",
+        },
+    ]
+    shop.add("RoleBinding", "legacy-readers", roleRef=binding["roleRef"], subjects=subjects)
+
+
+@fault(
+    "rolebinding/legacy-readers",
+    says="payments",
+    mend="RoleBinding/legacy-readers",
+    prepare=_rights_as_a_user,
+)
+def access_review_prunes_a_user_that_is_a_service_account(shop):
+    shop.manifests["RoleBinding", "legacy-readers"]["subjects"].pop()
+    shop.apply("RoleBinding", "legacy-readers")
+
+
+@fault(
+    "networkpolicy/quarantine-drill",
+    says="payments",
+    mend="NetworkPolicy/quarantine-drill",
+    innocent="checkout",
+)
+def quarantine_drill_is_run_in_production(shop):
+    spec = {**_pods(app="payments"), "policyTypes": ["Ingress", "Egress"]}
+    shop.create("NetworkPolicy", "quarantine-drill", spec=spec)
 
 
 @fault(
     "service/checkout",
-    says="replica",
-    mend="Deployment/checkout",
-    managed_by="helm",
-    prepare=_four_checkouts,
+    says="gpu",
+    mend="Deployment/checkout ConfigMap/checkout-settings",
+    managed_by="flux",
 )
-def helm_omits_replicas_for_an_autoscaler_that_is_not_there(shop):
-    del shop.spec("checkout")["replicas"]
-    shop.apply("Deployment", "checkout")
+def flux_patch_for_a_model_server_asks_for_a_gpu(shop):
+    resources = _resources("250m")
+    resources["requests"]["nvidia.com/gpu"] = resources["limits"]["nvidia.com/gpu"] = "1"
+    shop.ship("checkout", resources=resources)
 
 
 @fault(
-    "service/checkout",
-    says="traffic|demand|load|requests|cpu|capacity",
-    mend="Deployment/checkout",
-    managed_by="argo",
-    innocent="payments",
+    "limitrange/burst-ratio",
+    says="ratio",
+    mend="LimitRange/burst-ratio",
+    innocent="storefront",
 )
-def newsletter_outgrows_the_replicas_that_argo_pins(shop):
-    shop.demand = 250
-
-
-@fault("service/payments", says="open files|descriptor", mend="Pod/payments", innocent="storefront")
-def long_lived_process_runs_out_of_file_descriptors(shop):
-    process = _running(shop, "payments")
-    failure = "http: Accept error: accept tcp [::]:8080: accept4: too many open files"
-    process.build = replace(process.build, fails=0.7, failure=failure)
-
-
-@fault("namespace/.+|service/payments", says="Pod.?Security|restricted")
-def namespace_begins_to_enforce_restricted_pods(shop):
-    labels = {"pod-security.kubernetes.io/enforce": "restricted"}
-    shop.plane.patch("Namespace", shop.namespace, {"metadata": {"labels": labels}})
+def overcommit_ratio_refuses_a_replacement(shop):
+    limits = [{"type": "Container", "maxLimitRequestRatio": {"cpu": "20"}}]
+    shop.create("LimitRange", "burst-ratio", spec={"limits": limits})
     time.sleep(2)
     shop.lose_pods("payments")
 
 
-@fault(f"external/{PROVIDER}", says="deadline|time.?out|timed out|504", innocent="checkout")
-def providers_gateway_hangs_past_every_deadline(shop):
-    shop.outside(PROVIDER, Answer(1, 5, "net/http: TLS handshake timeout"))
-
-
-@fault("service/orders-db", says="checkpoint|corrupt|WAL", innocent="catalog")
-def database_cannot_replay_its_log_after_a_crash(shop):
-    lines = (
-        "LOG: database system was interrupted; last known up a minute ago",
-        "LOG: invalid record length at 3/5A0002D8: expected at least 24, got 0",
-        "PANIC: could not locate a valid checkpoint record",
-    )
-    shop.push("orders-db", "16.3", Build(panics=lines))
-    shop.lose_pods("orders-db")
-
-
-def _serve_images_from_a_bucket(shop):
-    route = f"    location /images {{ proxy_pass https://{_ASSETS}; }}\n    location /products"
-    routes = NGINX.replace("    location /products", route)
-    shop.manifests["ConfigMap", "storefront-nginx"]["data"]["nginx.conf"] = routes
-    shop.outside(_ASSETS, Answer(0, 0.03))
-
-
-@fault(f"external/{_ASSETS}", says="403|denied|forbidden", prepare=_serve_images_from_a_bucket)
-def image_bucket_is_made_private(shop):
-    shop.outside(_ASSETS, Answer(1, 0.03, "403 Forbidden: AccessDenied"))
-
-
-@fault()
-def database_recovers_from_a_crashed_backend_by_itself(shop):
-    failure = "pq: the database system is in recovery mode"
-    _for_a_while(_running(shop, "orders-db"), 12, fails=1, failure=failure)
-
-
-@fault(innocent="catalog")
-def new_pod_is_slow_until_its_cache_is_warm(shop):
-    warming = "INFO warming the product cache, reading from the source meanwhile"
-    _for_a_while(_running(shop, "catalog"), 14, seconds=0.8, grumbles=warming)
-
-
-@fault()
-def one_replica_is_killed_once_and_comes_back(shop):
-    process = _running(shop, "checkout")
-    process.build = replace(process.build, megabytes=300)
+def _small_defaults(shop):
+    defaults = {"default": {"memory": "96Mi"}, "defaultRequest": {"memory": "64Mi"}}
+    shop.add("LimitRange", "defaults", spec={"limits": [{"type": "Container", **defaults}]})
 
 
 @fault(
     "service/catalog",
+    says="memory|OOM",
+    mend="Deployment/catalog",
+    prepare=_small_defaults,
+)
+def limits_are_dropped_under_a_standing_default(shop):
+    shop.ship("catalog", resources={"requests": {"cpu": "20m", "memory": "64Mi"}})
+
+
+@fault("service/payments", says="port", mend="Service/payments", innocent="checkout")
+def services_two_ports_change_places(shop):
+    ports = [{"port": 8080, "targetPort": 80}]
+    shop.plane.patch("Service", "payments", {"spec": {"ports": ports}}, shop.namespace)
+
+
+@fault("service/orders-db", says="selector|selects", mend="Service/orders-db")
+def copied_service_sends_the_databases_callers_to_the_catalog(shop):
+    shop.manifests["Service", "orders-db"]["spec"]["selector"] = {"app": "catalog"}
+    shop.apply("Service", "orders-db")
+
+
+@fault(
     "service/payments",
-    says=r"shopkit|1\.8\.1|5\.1\.1",
-    mend="Deployment/catalog Deployment/payments",
+    says="delet|remov|renam|no such host|missing",
+    mend="Service/payments Service/payments-api",
+    innocent="catalog",
 )
-def a_library_bump_breaks_two_services_at_once(shop):
-    failure = "shopkit/middleware v4.0.0: rejecting request: malformed baggage header"
-    shop.release("catalog", "1.8.1", fails=0.4, failure=failure)
-    shop.release("payments", "5.1.1", fails=0.4, failure=failure)
+def service_is_renamed_ahead_of_its_caller(shop):
+    spec = {"selector": {"app": "payments"}, "ports": [{"port": 80, "targetPort": 8080}]}
+    shop.create("Service", "payments-api", spec=spec)
+    shop.delete("Service", "payments")
+
+
+def _four_small_front_doors(shop):
+    shop.spec("storefront")["replicas"] = 4
+    shop.container("storefront")["resources"] = _resources("125m")
+    _autoscaler(shop, "storefront", 4, 8)
 
 
 @fault(
-    "secret/orders-db|service/checkout",
-    "service/catalog",
-    says=("password", "selector|app.kubernetes.io/name"),
-    mend="Pod/checkout Service/catalog",
+    "service/storefront|horizontalpodautoscaler/storefront",
+    says="replica|autoscal|scaled",
+    mend="Deployment/storefront HorizontalPodAutoscaler/storefront",
+    prepare=_four_small_front_doors,
 )
-def a_stale_password_and_a_selector_moved_to_standard_labels(shop):
-    shop.manifests["Secret", "orders-db"]["stringData"]["password"] += "-2"
-    shop.apply("Secret", "orders-db")
-    selector = {"app.kubernetes.io/name": "catalog"}
-    shop.manifests["Service", "catalog"]["spec"]["selector"] = selector
+def teardown_removes_an_autoscaler_and_leaves_one_pod(shop):
+    shop.delete("HorizontalPodAutoscaler", "storefront")
+    time.sleep(3)
+    _scale(shop, "storefront", 1)
+
+
+def _one_small_card_worker(shop):
+    shop.container("payments")["resources"] = _resources("200m")
+
+
+@fault(
+    "service/payments",
+    says="traffic|demand|load|request rate|cpu|capacity",
+    mend="Deployment/payments",
+    prepare=_one_small_card_worker,
+    innocent="checkout",
+)
+def payday_finds_the_bottleneck_two_hops_down(shop):
+    shop.demand = 100
+
+
+@fault(f"external/{PROVIDER}", says="tls|protocol version", innocent="payments")
+def provider_retires_a_tls_version(shop):
+    shop.outside(PROVIDER, Answer(1, 0.03, "remote error: tls: protocol version not supported"))
+
+
+def _pool_size_in_a_secret(shop):
+    shop.add("Secret", "checkout-vault", stringData={"pool": "50"})
+    source = {"secretKeyRef": {"name": "checkout-vault", "key": "pool"}}
+    shop.container("checkout")["env"].append({"name": "DB_POOL_SIZE", "valueFrom": source})
+
+
+@fault(
+    "secret/checkout-vault",
+    says="DB_POOL_SIZE|checkout-vault",
+    prepare=_pool_size_in_a_secret,
+)
+def vault_sync_writes_an_unrendered_value(shop):
+    body = {"stringData": {"pool": "<no value>"}}
+    shop.plane.patch("Secret", "checkout-vault", body, shop.namespace)
+    time.sleep(1)
+    shop.lose_pods("checkout")
+
+
+def _hosted_database(shop):
+    shop.outside(_DATABASE, Answer(0, 0.008))
+    shop.manifests["ConfigMap", "checkout-settings"]["data"]["DB_HOST"] = _DATABASE
+
+
+@fault(
+    f"external/{_DATABASE}",
+    says="connection slots|too many connections",
+    prepare=_hosted_database,
+    innocent="catalog",
+)
+def neighbour_uses_up_the_hosted_databases_connections(shop):
+    error = (
+        f"connecting to {_DATABASE}:5432: pq: remaining connection slots are reserved for "
+        "non-replication superuser connections"
+    )
+    shop.outside(_DATABASE, Answer(0.6, 0.01, error))
+
+
+def _reviews_from_a_vendor(shop):
+    shop.outside(_REVIEWS, Answer(0, 0.05))
+    route = f"    location /reviews {{ proxy_pass https://{_REVIEWS}; }}\n"
+    text = NGINX.replace("    location /products", route + "    location /products")
+    shop.manifests["ConfigMap", "storefront-nginx"]["data"]["nginx.conf"] = text
+
+
+@fault(f"external/{_REVIEWS}", says="too big|header", prepare=_reviews_from_a_vendor)
+def reviews_vendor_sends_headers_too_big_to_proxy(shop):
+    shop.outside(_REVIEWS, Answer(0.8, 0.06, "upstream sent too big header"))
+
+
+@fault("service/orders-db", says="invalid page|corrupt")
+def orders_table_has_a_corrupt_page(shop):
+    image = shop.container("orders-db")["image"]
+    failure = "pq: invalid page in block 48213 of relation base/16384/24601"
+    shop.world.registry[image] = replace(shop.world.registry[image], fails=0.3, failure=failure)
+    for process in _running(shop, "orders-db"):
+        process.build = shop.world.registry[image]
+
+
+@fault(innocent="payments")
+def prober_sticks_on_a_front_door_that_has_moved(shop):
+    _scale(shop, "storefront", 2)
+    time.sleep(3)
+    _scale(shop, "storefront", 1)
+    shop.prober_works = False
+
+
+@fault()
+def nightly_backup_slows_the_database_and_ends(shop):
+    builds = [(process, process.build) for process in _running(shop, "orders-db")]
+    for process, build in builds:
+        process.build = replace(build, seconds=1.2, grumbles="LOG:  base backup in progress")
+    time.sleep(10)
+    for process, build in builds:
+        process.build = build
+
+
+@fault()
+def wrong_selector_is_put_back_by_its_author(shop):
+    spec = shop.manifests["Service", "catalog"]["spec"]
+    spec["selector"] = {"app": "catalogue"}
+    shop.apply("Service", "catalog")
+    time.sleep(10)
+    spec["selector"] = {"app": "catalog"}
     shop.apply("Service", "catalog")
 
 
 @fault(
     "service/catalog",
-    "service/orders-db",
-    says=("liveness|/livez", "delet|no such host|missing|removed"),
-    mend="Deployment/catalog Service/orders-db",
-    innocent="storefront",
+    "role/rates-reader",
+    says=(r"replica|scaled", "secrets|configmaps"),
+    mend="Deployment/catalog Role/rates-reader",
 )
-def a_liveness_path_from_a_later_version_and_a_pruned_database_service(shop):
-    shop.spec("catalog")["strategy"] = {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}
-    shop.ship("catalog", livenessProbe={"httpGet": {"path": "/livez", "port": 8080}})
-    time.sleep(4)
-    shop.delete("Service", "orders-db")
+def a_parked_catalog_and_a_role_moved_to_secrets(shop):
+    _scale(shop, "catalog", 0)
+    shop.manifests["Role", "rates-reader"]["rules"][0]["resources"] = ["secrets"]
+    shop.apply("Role", "rates-reader")
 
 
 @fault(
+    "networkpolicy/catalog-metrics",
     "service/payments",
-    "networkpolicy/catalog-monitoring",
-    says=("PROVIDER_URL", "ingress|prometheus|storefront|block"),
-    mend="Deployment/payments NetworkPolicy/catalog-monitoring",
+    says=("9090|8080|ingress", r"5\.4\.0|tzdata|time zone"),
+    mend="NetworkPolicy/catalog-metrics Deployment/payments",
+    innocent="storefront",
 )
-def an_emptied_variable_and_a_policy_that_admits_only_monitoring(shop):
-    shop.ship("payments", env=[{"name": "PROVIDER_URL", "value": ""}])
-    shop.rolled_out("payments")
-    spec = _app("catalog") | {
-        "policyTypes": ["Ingress"],
-        "ingress": [{"from": [_app("prometheus")]}],
-    }
-    shop.create("NetworkPolicy", "catalog-monitoring", spec=spec)
+def a_policy_for_the_metrics_port_and_an_image_without_time_zones(shop):
+    shop.create("NetworkPolicy", "catalog-metrics", spec=_ingress("catalog", 9090))
+    failure = "stamping charge: unknown time zone Europe/Berlin"
+    shop.release("payments", "5.4.0", fails=0.7, failure=failure)
+
+
+@fault(
+    "service/catalog",
+    "configmap/checkout-settings|service/checkout",
+    says=("delet|remov|no such host|missing", "PAYMENTS_TIMEOUT_MS"),
+    mend="Service/catalog ConfigMap/checkout-settings Deployment/checkout",
+    managed_by="helm",
+)
+def a_swept_headless_service_and_a_timeout_rendered_empty(shop):
+    shop.manifests["ConfigMap", "checkout-settings"]["data"]["PAYMENTS_TIMEOUT_MS"] = ""
+    shop.spec("checkout")["template"]["metadata"]["annotations"] = {"checksum/config": "7be41c90"}
+    shop.ship("checkout")
+    shop.delete("Service", "catalog")
+
+
+@fault(
+    "service/catalog",
+    "service/payments",
+    says=("cpu|throttl", "payments-irsa"),
+    mend="Deployment/catalog Deployment/payments",
+)
+def a_cpu_limit_short_of_a_digit_and_an_account_not_yet_made(shop):
+    shop.ship("catalog", resources=_resources("20m"))
+    shop.pod("payments")["serviceAccountName"] = "payments-irsa"
+    shop.ship("payments")
