@@ -19,7 +19,7 @@ def _pods(**labels):
     return {"podSelector": {"matchLabels": labels}}
 
 
-def _ingress(app, port, **callers):
+def _ingress(app, port, /, **callers):
     rule = {"from": [_pods(**callers)], "ports": [{"port": port}]}
     return {**_pods(app=app), "policyTypes": ["Ingress"], "ingress": [rule]}
 
