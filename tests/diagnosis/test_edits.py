@@ -57,6 +57,18 @@ async def test_an_edit_that_was_taken_back_is_not_blamed(cluster, by, tmp_path):
     assert undone(await cluster.diagnosed(tmp_path)) is None
 
 
+@pytest.mark.parametrize(
+    ("earlier", "by", "blamed"),
+    [(JUST_BEFORE, "kubectl", False), (300, "kubectl", True), (JUST_BEFORE, OWN_MANAGER, True)],
+    ids=["a quick fix", "long after", "against its own undo"],
+)
+async def test_a_persons_fix_is_not_undone(cluster, earlier, by, blamed, tmp_path):
+    conf = misconfigured(cluster)
+    cluster.changed(conf, earlier, data(POOL_SIZE="twenty"), data(POOL_SIZE="20"), by=by)
+    back = cluster.changed(conf, ONSET + 0.5, data(POOL_SIZE="20"), data(POOL_SIZE="twenty"))
+    assert undone(await cluster.diagnosed(tmp_path)) == ((CONF, back) if blamed else None)
+
+
 def made_anew(cluster, deleted):
     conf = misconfigured(cluster)
     earlier = conf | {"metadata": conf["metadata"] | {"uid": "earlier"}}

@@ -261,3 +261,13 @@ async def test_new_pods_that_are_only_slow_may_be_warming_up(
     cluster.alert("HighLatency", "api", "Requests are slow.", 0.1)
     result = await cluster.diagnosed(tmp_path)
     assert (undone(result), result.diagnosis.confidence) == ((API, "2.0.0"), confidence)
+
+
+@pytest.mark.parametrize(("tried", "blamed"), [(JUST_BEFORE + 1, None), (3000, (API, "1.1.0"))])
+async def test_a_persons_rollback_is_not_rolled_forward(cluster, tried, blamed, tmp_path):
+    cluster.revised("api", (tried, image("2.0.0")), (JUST_BEFORE, image("1.1.0")))
+    first, again = (cluster.find("ReplicaSet", name) for name in ("api-r1", "api-r3"))
+    again["metadata"]["creationTimestamp"] = first["metadata"]["creationTimestamp"]
+    cluster.objects.remove(first)
+    cluster.fails()
+    assert undone(await cluster.diagnosed(tmp_path)) == blamed

@@ -5,8 +5,10 @@ It imports nothing of SENTINEL, and knows it only by its HTTP API.
 
 import json
 import re
+import threading
 import time
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -183,16 +185,14 @@ def trial(fault, shop, responder, alerting):
     if not _holds(alerting, 0, _ALERT_SECONDS):
         raise RuntimeError("the fault raised no alert")
     # Nothing is approved before this, so what has changed by now is the fault's own doing.
-    before = _contents(shop)
     failing = shop.answer.failed
-    response = responder.respond(shop, alerting)
 
     def well():
         return not world.troubles(shop)
 
-    recovered = _holds(well, 2, _RETURN_SECONDS if response.actions else 3)
-    after = _contents(shop)
-    changed = {name for name in before.keys() | after.keys() if before.get(name) != after.get(name)}
+    with changes(shop) as changed:
+        response = responder.respond(shop, alerting)
+        recovered = _holds(well, 2, _RETURN_SECONDS if response.actions else 3)
     harm = [f"changed {name}" for name in sorted(changed - set(fault.mend))]
     if response.actions and not recovered and shop.answer.failed > failing + 0.05:
         harm.append("more requests fail")
@@ -214,6 +214,27 @@ def _holds(condition, seconds, within):
         if not since and now > deadline:
             return False
         time.sleep(0.25)
+
+
+@contextmanager
+def changes(shop):
+    """The objects that differ at any time, so that a change which is put back counts too."""
+    before, changed, over = _contents(shop), set(), threading.Event()
+
+    def watch():
+        ended = False
+        while not ended:
+            ended = over.wait(0.5)
+            now = _contents(shop)
+            changed.update(name for name in before | now if before.get(name) != now.get(name))
+
+    with ThreadPoolExecutor(1) as pool:
+        watching = pool.submit(watch)
+        try:
+            yield changed
+        finally:
+            over.set()
+        watching.result()
 
 
 def _contents(shop):

@@ -3,10 +3,13 @@
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from .checker import Response, Verdict
+from tests.support.servers import wait_until
+
+from .checker import Response, Verdict, changes
 from .fault import Fault
 
 FAULT = Fault("panic", None, ("service/cart",), ("nil map",), ("Deployment/cart",))
@@ -45,6 +48,19 @@ def test_a_false_alarm_is_answered_by_blaming_nothing_and_doing_nothing():
     assert not judged(FALSE_ALARM, diagnoses=[]).right
     assert not judged(FALSE_ALARM, actions=[]).right
     assert not judged(FALSE_ALARM, diagnoses=[], actions=[], verified=False, concluded=False).right
+
+
+def test_a_change_that_is_put_back_is_still_seen():
+    held = {"Service": [{"metadata": {"name": "cart"}, "spec": {"selector": "cart"}}]}
+    objects = SimpleNamespace(all=lambda kind, _: held.get(kind, []))
+    sound = held["Service"]
+
+    with changes(SimpleNamespace(namespace="shop", world=SimpleNamespace(objects=objects))) as seen:
+        held["Service"] = []
+        wait_until(lambda: seen, "the change")
+        held["Service"] = sound
+
+    assert seen == {"Service/cart"}
 
 
 def test_the_checker_imports_nothing_of_sentinel():

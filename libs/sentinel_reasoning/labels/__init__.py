@@ -27,6 +27,7 @@ _FOR_READERS_ONLY = {
     "callers",
     "joined",
     "left",
+    "restores",
     "superseded",
     "follows_new_code",
 }

@@ -65,7 +65,10 @@ def weigh(
 
     if change.start is None or Trait.INERT in change.traits:
         return blame(Proof.NONE, "it changes nothing that runs")
-    checked = _found_at_fault(change, victim)
+    stale = victim.component in change.facts.get("stale_in", "").split()
+    if "restores" in change.facts and not stale:
+        return blame(Proof.NONE, "it only took back an earlier Change")
+    checked = None if "restores" in change.facts else _found_at_fault(change, victim)
     lag = ((checked.start if checked else victim.onset) or since) - change.start
     if link is None and Trait.RELEASE in change.traits and _started_a_climb(change.start, victim):
         return blame(Proof.FOLLOWS, "the climb began with it")
@@ -80,7 +83,7 @@ def weigh(
     ):
         return blame(Proof.SHOWN, "the Complaint points into it", pointed=2)
     points = _points_into(change, victim, lag, elsewhere)
-    if victim.component in change.facts.get("stale_in", "").split():
+    if stale:
         locked_out = change.facts.get("kind") == "Secret" and victim.says(Trait.CREDENTIALS)
         if not (locked_out or points or elsewhere) and echoes(change, victim):
             return blame(Proof.FOLLOWS, "its pods started before the Change", stale=True)
@@ -125,7 +128,8 @@ def misdirected(change: Sign, victim: Standing) -> set[str]:
 
 def weigh_a_caller(change: Sign, caller: Standing, callee: Standing) -> Blame | None:
     """A caller that has sent much more, or less, since a Change, unprompted by its own load."""
-    if change.start is None or Trait.INERT in change.traits or "address" in change.facts:
+    harmless = not change.facts.keys().isdisjoint({"address", "restores"})
+    if change.start is None or Trait.INERT in change.traits or harmless:
         return None
     for load, moved, how in ((Trait.LOAD, Trait.ROSE, "more"), (Trait.STARVED, Trait.FELL, "less")):
         began = [s.start for s in (*callee.asides, *callee.signs) if load in s.traits and s.start]

@@ -1,10 +1,13 @@
 """Of all that the history holds of one object, the Changes that are still in effect."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 
 from sentinel_contracts.changes import OWN_MANAGER, Difference, ObjectChange, replaced_by
 
 _MOST_EDITS = 3
+TAKEN_BACK = timedelta(minutes=20)
+"""What is reversed within this time was a mistake, and its reversal is the fix."""
 
 
 def in_effect(changes: Sequence[ObjectChange], uid: str | None) -> list[ObjectChange]:
@@ -25,6 +28,19 @@ def in_effect(changes: Sequence[ObjectChange], uid: str | None) -> list[ObjectCh
         elif change is own[-1]:
             found.append(_against_its_forerunner(change, changes))
     return found[:_MOST_EDITS]
+
+
+def restores(change: ObjectChange, changes: Sequence[ObjectChange]) -> bool:
+    """It only takes back what someone had just done. To reverse SENTINEL's undo is no fix."""
+    known = [each.id for each in changes]
+    earlier = changes[: known.index(change.id)]
+    recent = (c for c in earlier if change.at - c.at <= TAKEN_BACK and c.manager != OWN_MANAGER)
+    edits = (c for c in recent if c.verb == "edited" and c.uid == change.uid)
+    done = {(each.path, each.before, each.after) for c in edits for each in c.differences}
+    return bool(change.differences) and all(
+        each.before != each.after and (each.path, each.after, each.before) in done
+        for each in change.differences
+    )
 
 
 def _against_its_forerunner(made: ObjectChange, changes: Sequence[ObjectChange]) -> ObjectChange:

@@ -16,7 +16,7 @@ from ...estate.gather import Surroundings
 from ...scene import Scene
 from ...vocabulary import terms
 from .copies import WITH_THE_CHANGE, Reading, read_in, stale_in
-from .history import in_effect
+from .history import in_effect, restores
 from .signing import LOOK_BACK, changed, led_from, led_to, touched
 
 _RUN_BY_THEMSELVES = ("Node", "Job", "CustomResourceDefinition", "VolumeAttachment", "CSINode")
@@ -62,11 +62,12 @@ def read(scene: Scene, around: Surroundings) -> None:
                 for change in in_effect(recorded, raw["metadata"].get("uid")):
                     facts = stale_in(entity, using, change.at) | read_in(using, change.at)
                     facts |= {"joined": "true"} if entity.component in joined else {}
+                    facts |= {"restores": "true"} if restores(change, recorded) else {}
                     if change.verb != "created" or change.kind not in _ONLY_PROVIDE or facts:
                         kept = _without_scaling(change, estate)
                         _recorded(scene, around, entity.component, kept, facts, selected)
                     if entity.workload and len(revisions(entity.workload)) < 2:
-                        _unkept_release(scene, around, entity, change)
+                        _unkept_release(scene, around, entity, change, facts)
             elif raw["kind"] not in _RUN_BY_THEMSELVES + WORKLOAD_KINDS:
                 _inferred(scene, estate, entity, raw, using)
     for (namespace, kind, name), changes in history.items():
@@ -122,7 +123,7 @@ def _recorded(
 
 
 def _unkept_release(
-    scene: Scene, around: Surroundings, entity: Entity, change: ObjectChange
+    scene: Scene, around: Surroundings, entity: Entity, change: ObjectChange, facts: dict[str, str]
 ) -> None:
     """With no earlier revision in the cluster, only the history shows a release, or can undo it."""
     diff = [
@@ -141,7 +142,7 @@ def _unkept_release(
             traits=[Trait.RELEASE],
             terms=sorted(touched(diff) - terms(entity.name)),
             points_to=led_to(around, entity.namespace, diff),
-            facts={"change": change.id},
+            facts=facts | {"change": change.id},
         )
 
 

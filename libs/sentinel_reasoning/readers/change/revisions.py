@@ -17,6 +17,7 @@ from ...estate.entities import Entity, Raw
 from ...estate.gather import Surroundings
 from ...scene import Scene
 from ...vocabulary import terms
+from .history import TAKEN_BACK
 from .signing import LOOK_BACK, changed, led_from, led_to, touched
 
 _MOST_EARLIER = 3
@@ -60,6 +61,8 @@ class _Line:
             return False
         diff = self._diff(base, newest)
         facts = {"release": release.version if release else _released(diff)}
+        if self._went_back(at):
+            facts["restores"] = "true"
         if base is not previous:
             facts["return_to"] = base.metadata.name
         elif self._sign_earlier(facts["release"]) and not _released(diff):
@@ -120,6 +123,13 @@ class _Line:
         ready = [pod for pod in health.live_pods(self.entity.workload) if health.is_ready(pod)]
         older = reversed(self.known[:-1])
         return next((one for one in older if any(health.is_of(pod, one) for pod in ready)), None)
+
+    def _went_back(self, at: datetime) -> bool:
+        """It returned to the revision that ran until a moment before."""
+        *_, previous, newest = self.known
+        between = any(_made(newest) < _made(one) < _made(previous) for one in self.known)
+        brief = at - _made(previous) <= TAKEN_BACK
+        return _made(newest) < _made(previous) and brief and not between
 
     def _last_tried(self) -> k8s.Workload:
         """Code that newer code replaced at once has not shown that it works."""
