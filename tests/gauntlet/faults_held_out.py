@@ -357,7 +357,7 @@ def teardown_removes_an_autoscaler_and_leaves_one_pod(shop):
 
 
 def _one_small_card_worker(shop):
-    shop.container("payments")["resources"] = _resources("200m")
+    shop.container("payments")["resources"] = _resources("125m")
 
 
 @fault(
@@ -368,7 +368,7 @@ def _one_small_card_worker(shop):
     innocent="checkout",
 )
 def payday_finds_the_bottleneck_two_hops_down(shop):
-    shop.demand = 100
+    shop.demand = 120
 
 
 @fault(f"external/{PROVIDER}", says="tls|protocol version", innocent="payments")
