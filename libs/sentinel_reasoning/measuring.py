@@ -22,7 +22,7 @@ _HELD_SHARE = 0.25
 _ONSET_SHARE = 0.2
 _CEILING_QUANTILE = 0.97
 _UNSETTLED_RATIO = 1.5
-_WELL_SECONDS = 300
+_WELL_SECONDS, _WELL_SAMPLES = 300, 5
 _TIMED_SAMPLES = 30
 
 
@@ -150,8 +150,9 @@ def _quantile(values: Sequence[float], share: float) -> float:
 
 
 def passed(shift: Shift) -> bool:
-    """It has been back at its usual level for five minutes, and for longer than it was up."""
+    """It has been back for five minutes or five samples, and for longer than it was up."""
     times, least = shift.series.times, shift.usual + _ONSET_SHARE * shift.rise
     high = [time for time, value in zip(times, shift.series.values, strict=True) if value > least]
     well = times[-1] - max(high, default=times[-1])
-    return well >= max(_WELL_SECONDS, 2 * shift.step, times[-1] - well - shift.onset.timestamp())
+    enough = min(_WELL_SECONDS, _WELL_SAMPLES * shift.step)
+    return well >= max(enough, 2 * shift.step, times[-1] - well - shift.onset.timestamp())

@@ -271,3 +271,13 @@ async def test_a_persons_rollback_is_not_rolled_forward(cluster, tried, blamed, 
     cluster.objects.remove(first)
     cluster.fails()
     assert undone(await cluster.diagnosed(tmp_path)) == blamed
+
+
+@pytest.mark.parametrize(("well", "blamed"), [(42, None), (0, (API, "2.0.0"))])
+async def test_a_release_is_not_blamed_for_trouble_that_has_passed(cluster, well, blamed, tmp_path):
+    cluster.revised("api", (1, image("2.0.0")))
+    for metric, (usual, worst) in {"latency_p95": (0.1, 2), "error_ratio": (0.001, 0.5)}.items():
+        samples = [(s / 60, worst if well <= s < 60 else usual) for s in range(900, -1, -6)]
+        cluster.series[API, metric] = samples
+    cluster.alert("HighLatency", "api", "Requests are slow.", 0.9)
+    assert undone(await cluster.diagnosed(tmp_path)) == blamed

@@ -182,6 +182,8 @@ def trial(fault, shop, responder, alerting):
     if not _holds(lambda: not world.troubles(shop) and not alerting(), 0, _RETURN_SECONDS):
         raise RuntimeError(f"the shop was unwell before the fault: {world.troubles(shop)}")
     fault.inject(shop)
+    # An alert may fire already, and the watches have yet to see the fault's last write.
+    time.sleep(1)
     if not _holds(alerting, 0, _ALERT_SECONDS):
         raise RuntimeError("the fault raised no alert")
     # Nothing is approved before this, so what has changed by now is the fault's own doing.

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 import signal
 import statistics
 import sys
@@ -19,6 +20,9 @@ from .faults_more import MORE_FAULTS
 from .stage import staged
 
 SETS = {"studied": FAULTS + MORE_FAULTS, "held-out": HELD_OUT}
+
+# With many more shops open, the stand-ins fall behind on two cores, and rollouts stall.
+_MOST_ON_A_STAGE = 40
 
 
 def run(faults, folder, *, baseline=True, at_once=8, apart=3, say=lambda _: None):
@@ -122,15 +126,17 @@ def main():
     def say(text):
         print(f"{time.monotonic() - began:4.0f} s  {text}", file=sys.stderr)
 
-    with tempfile.TemporaryDirectory(prefix="sentinel-gauntlet-") as folder:
-        results = run(
-            faults,
-            Path(folder),
-            baseline=not options.no_baseline,
-            at_once=options.at_once,
-            apart=options.apart,
-            say=say,
-        )
+    results, stages = {}, math.ceil(len(faults) / _MOST_ON_A_STAGE)
+    for first in range(stages):
+        with tempfile.TemporaryDirectory(prefix="sentinel-gauntlet-") as folder:
+            results |= run(
+                faults[first::stages],
+                Path(folder),
+                baseline=not options.no_baseline,
+                at_once=options.at_once,
+                apart=options.apart,
+                say=say,
+            )
     for title, members in SETS.items():
         if part := {f.name: results[f.name] for f in members if f.name in results}:
             report(title, part)

@@ -22,6 +22,8 @@ _IDENTITY = re.compile(r"(?i)serviceAccount|securityContext|secret|role|token|pa
 
 def in_time(change: Sign, victim: Standing, link: Link | None) -> Verdict:
     """`link` leads from the victim to what changed, and is None if that is the victim itself."""
+    if victim.signs and all(Trait.PASSED in sign.traits for sign in victim.signs):
+        return Proof.RECENT, "the trouble has passed, though it is still in place"
     if link is Link.HOSTS:
         return Proof.RECENT, "it only runs on what is unwell"
     if link is Link.CALLED_BY:
