@@ -61,7 +61,10 @@ class _Line:
             return False
         diff = self._diff(base, newest)
         facts = {"release": release.version if release else _released(diff)}
-        if self._went_back(at):
+        # A Recording may hold objects from after the rollback of the release that it lists.
+        image = _image(diff)
+        listed_earlier = image and facts["release"] == _tag(image.before) != _tag(image.after)
+        if self._went_back(at) and not listed_earlier:
             facts["restores"] = "true"
         if base is not previous:
             facts["return_to"] = base.metadata.name
