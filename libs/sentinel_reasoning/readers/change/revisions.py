@@ -61,10 +61,7 @@ class _Line:
             return False
         diff = self._diff(base, newest)
         facts = {"release": release.version if release else _released(diff)}
-        # A Recording may hold objects from after the rollback of the release that it lists.
-        image = _image(diff)
-        listed_earlier = image and facts["release"] == _tag(image.before) != _tag(image.after)
-        if self._went_back(at) and not listed_earlier:
+        if self._went_back(at):
             facts["restores"] = "true"
         if base is not previous:
             facts["return_to"] = base.metadata.name
@@ -132,7 +129,9 @@ class _Line:
         *_, previous, newest = self.known
         between = any(_made(newest) < _made(one) < _made(previous) for one in self.known)
         brief = at - _made(previous) <= TAKEN_BACK
-        return _made(newest) < _made(previous) and brief and not between
+        # A Recording may hold objects from after its own present.
+        happened = (self._rolled_out(previous, newest) or at) <= self.scene.now
+        return _made(newest) < _made(previous) and brief and happened and not between
 
     def _last_tried(self) -> k8s.Workload:
         """Code that newer code replaced at once has not shown that it works."""
