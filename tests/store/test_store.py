@@ -1,12 +1,13 @@
 import asyncio
 
+import psycopg
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import func, select, text
+from sqlalchemy import event, exc, func, select, text
 
 from sentinel_contracts.alerts import Severity
-from sentinel_runtime.errors import UserError
+from sentinel_runtime.errors import TransientError, UserError
 from sentinel_runtime.settings import StoreSettings
 from sentinel_runtime.store import search, tables
 from sentinel_runtime.store.migrate import open_store
@@ -41,6 +42,34 @@ async def test_racing_deliveries_agree_on_one_investigation_a_service(rig):
     assert (
         rig.store.read_now(lambda c: c.scalar(select(func.count(tables.investigations.c.id)))) == 3
     )
+
+
+async def test_keys_are_written_in_one_order_whatever_the_order_of_the_alerts(rig):
+    rig.load()
+    written = []
+
+    @event.listens_for(rig.store.engine, "before_execute")
+    def note(_connection, statement, many, one, _options):
+        if str(statement).startswith("INSERT INTO join_keys"):
+            written.extend(row["key"] for row in many or [one])
+
+    await rig.controller.take_alerts(
+        [rig.alerts[0].model_copy(update={"fingerprint": s, "service": s}) for s in "cab"]
+    )
+    assert len(written) == 6
+    assert written == sorted(written)
+
+
+def test_a_transaction_that_always_deadlocks_is_told_to_come_again(one_rig, monkeypatch):
+    waits = []
+    monkeypatch.setattr("time.sleep", waits.append)
+
+    def deadlock(_):
+        raise exc.OperationalError("", {}, psycopg.errors.DeadlockDetected())
+
+    with pytest.raises(TransientError, match="busy"):
+        one_rig.store.transact_now(deadlock)
+    assert len(waits) == 7
 
 
 async def test_an_end_that_overtakes_its_alert_opens_nothing(rig):

@@ -1,6 +1,7 @@
 """Connections and transactions."""
 
 import asyncio
+import random
 import sqlite3
 import threading
 import time
@@ -18,6 +19,7 @@ from ..errors import TransientError, UserError
 from ..settings import StoreSettings
 
 _ATTEMPTS = 8
+_BACK_OFF_SECONDS = 0.01
 _LOST_A_RACE = ("40001", "40P01")
 # After a failover the old server may never speak again, and the kernel would wait for hours.
 _GIVE_UP = {
@@ -78,8 +80,16 @@ class Store:
                     connection.commit()
                     return result
             except exc.DBAPIError as error:
-                if attempt == _ATTEMPTS or not _lost_a_race(error):
+                if not _lost_a_race(error):
                     raise
+                deadlocked = not isinstance(error, exc.IntegrityError)
+                if attempt == _ATTEMPTS:
+                    if deadlocked:
+                        raise TransientError("the store is busy") from error
+                    raise
+                if deadlocked:
+                    # At once, it would take its first lock again before the winner reaches it.
+                    time.sleep(random.uniform(0, _BACK_OFF_SECONDS * 2**attempt))
                 attempt += 1
 
     def read_now(self, work: Callable[[Connection], T]) -> T:

@@ -110,6 +110,7 @@ class _Intake:
                 self._fire(name, alert, keys)
             else:
                 self._end(name, alert)
+        keys.save()
         for investigation_id in list(self._waiting):
             self._deliver(investigation_id)
 

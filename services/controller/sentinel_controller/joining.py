@@ -7,7 +7,7 @@ from sqlalchemy import Connection, delete, insert
 
 from sentinel_contracts.alerts import Alert
 from sentinel_contracts.base import kind_of, placed, qualified, relative
-from sentinel_runtime.store.bulk import select_all
+from sentinel_runtime.store.bulk import insert_all, select_all
 from sentinel_runtime.store.database import insert_new
 from sentinel_runtime.store.tables import join_keys
 from sentinel_runtime.systems import Systems
@@ -71,7 +71,7 @@ def _again_key(alert: Alert) -> str:
 
 
 class Keys:
-    """The keys of one batch of alerts."""
+    """The keys of one batch of alerts. What it comes to hold is written by `save`."""
 
     def __init__(
         self, connection: Connection, systems: Systems, alerts: Iterable[Alert], now: datetime
@@ -84,6 +84,7 @@ class Keys:
         }
         rows = select_all(connection, join_keys, "key", wanted).all() if wanted else []
         self._stored: dict[str, str] = {row.key: row.investigation_id for row in rows}
+        self._changed: dict[str, datetime | None] = {}
         self.held: dict[str, str] = {
             row.key: row.investigation_id
             for row in rows
@@ -101,20 +102,24 @@ class Keys:
         expires_at = self._now + _NAMESPACE_WINDOW if wide else None
         for key in own if len(own) < 2 or own[1] not in self.held else own[:1]:
             if self.held.get(key) != investigation_id:
-                self._drop(key)
-                row = {"key": key, "investigation_id": investigation_id, "expires_at": expires_at}
-                self._connection.execute(insert(join_keys), row)
-                self.held[key] = self._stored[key] = investigation_id
+                self.held[key], self._changed[key] = investigation_id, expires_at
         # The first namespace to join settles which was meant, so no second one can.
         if len(own) == 2 and self.held.get(plain := sought[1]) == investigation_id:
-            self._drop(plain)
+            del self.held[plain]
+            self._changed[plain] = None
 
-    def _drop(self, key: str) -> None:
-        """Deleting only the row that was read makes an insert fail if a replica got here first."""
-        self.held.pop(key, None)
-        if stale := self._stored.pop(key, None):
-            same = (join_keys.c.key == key) & (join_keys.c.investigation_id == stale)
-            self._connection.execute(delete(join_keys).where(same))
+    def save(self) -> None:
+        """In the order of the keys, so that two deliveries never wait for each other.
+
+        Deleting only the row that was read makes the insert fail if a replica got here first.
+        """
+        for key, expires_at in sorted(self._changed.items()):
+            if stale := self._stored.get(key):
+                same = (join_keys.c.key == key) & (join_keys.c.investigation_id == stale)
+                self._connection.execute(delete(join_keys).where(same))
+            if owner := self.held.get(key):
+                row = {"key": key, "investigation_id": owner, "expires_at": expires_at}
+                insert_all(self._connection, join_keys, [row])
 
     def _own(self, alert: Alert) -> list[str]:
         return keys_of(self._systems, alert.environment, alert.namespace, subject(alert))

@@ -132,6 +132,7 @@ def _split(batch: "Batch", name: str, by: str, command: api.Split) -> str:
     keys = joining.Keys(batch.connection, batch.rules.systems, moved, now)
     for alert in moved:
         keys.hold(alert, opened.id)
+    keys.save()
     theirs = update(episodes).where(episodes.c.id.in_([alert.episode for alert in moved]))
     batch.connection.execute(theirs.values(investigation_id=opened.id))
     batch.apply(opened.id, AlertsChanged(moved))
