@@ -145,8 +145,6 @@ class Consumer(Queue, Generic[T]):
     """Seconds to let a batch fill. Work that no one waits for so stays out of the others' way."""
     patience: float | None = None
     """Seconds after which a slow batch lets one more begin beside it."""
-    behind: bool = False
-    """Whether messages are in hand or waiting."""
 
     def __post_init__(self) -> None:
         super().__init__(self.bus, self.subject)
@@ -155,14 +153,12 @@ class Consumer(Queue, Generic[T]):
         in_hand: set[asyncio.Task[None]] = set()
         try:
             async for messages in self._batches():
-                self.behind = True
                 in_hand.add(asyncio.create_task(self._process(messages)))
                 wait = self.patience if len(in_hand) == 1 else None
                 done, in_hand = await asyncio.wait(
                     in_hand, timeout=wait, return_when=asyncio.FIRST_COMPLETED
                 )
                 await asyncio.gather(*done)
-                self.behind = bool(messages[-1].metadata.num_pending)
         finally:
             await asyncio.gather(*in_hand)
 
@@ -173,7 +169,7 @@ class Consumer(Queue, Generic[T]):
                 subscription = subscription or await self.bus.subscribe(self.subject)
                 messages = await self._fetch(subscription)
             except TimeoutError:
-                self.behind = False
+                continue
             except BUS_ERRORS:
                 await asyncio.sleep(_RETRY_SECONDS)
             else:

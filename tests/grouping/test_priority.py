@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import signal
 
 import nats
 
@@ -24,10 +25,16 @@ async def test_on_the_bus_it_is_taken_before_the_storm_ahead_of_it(one_suite):
         one_suite.worlds.load(environment, "watch")
     connection = await nats.connect(bus.url, user=bus.user, password=bus.password.read())
     messages = [*(("stormy", body(n, "info")) for n in range(STORM)), ("urgent", body(0, "SEV-1"))]
-    for environment, payload in messages:
-        headers = {subjects.ENVIRONMENT_HEADER: environment}
-        await connection.publish(subjects.alerts("alertmanager"), payload, headers=headers)
-    await connection.flush(30)
+    # Held, so that the whole storm is ahead of it however slowly this process publishes.
+    controller = one_suite.children.by_name["controller"]
+    controller.signal(signal.SIGSTOP)
+    try:
+        for environment, payload in messages:
+            headers = {subjects.ENVIRONMENT_HEADER: environment}
+            await connection.publish(subjects.alerts("alertmanager"), payload, headers=headers)
+        await connection.flush(30)
+    finally:
+        controller.signal(signal.SIGCONT)
 
     def taken(environment, count):
         found = client.investigations(environment=environment).items

@@ -14,7 +14,7 @@ from nats.aio.msg import Msg
 from sentinel_contracts import subjects
 from sentinel_contracts.alerts import Severity
 from sentinel_runtime.alert_labels import severity_table
-from sentinel_runtime.consumer import Consumer, Envelope, InvalidMessageError
+from sentinel_runtime.consumer import BUS_ERRORS, Consumer, Envelope, InvalidMessageError
 from sentinel_runtime.periodic import Periodic
 
 from . import deliveries
@@ -44,13 +44,21 @@ class FastLane(Periodic):
             self.nudge()
 
     async def _take(self) -> None:
-        # A stream that is keeping up has taken them by then.
-        await asyncio.sleep(_REST_SECONDS)
-        if not self._stream.behind:
-            self._heard.clear()
+        heard = [self._heard.popleft() for _ in range(len(self._heard))]
+        if heard and await self._others_wait(len(heard)):
+            await self._store(heard)
+            await asyncio.sleep(_REST_SECONDS)
+
+    async def _others_wait(self, heard: int) -> bool:
+        """The server is asked, as this replica may not yet have fetched any of the storm."""
+        try:
+            return await self._controller.bus.backlog(subjects.ALERTS) > heard
+        except BUS_ERRORS:
+            return True
+
+    async def _store(self, heard: list[Msg]) -> None:
         alerts = []
-        while self._heard:
-            message = self._heard.popleft()
+        for message in heard:
             with suppress(InvalidMessageError):
                 envelope = Envelope(message.subject, message.data, message.headers or {})
                 alerts += self._stream.decode(envelope).delivery.alerts
