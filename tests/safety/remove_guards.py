@@ -77,7 +77,7 @@ RULES = [
     (9, f"{CONTROLLER}/admission.py", "self._room(state.severity) <= 0", "False"),
     (10, f"{CONTROLLER}/persist.py", 'f"{job.id}:{job.attempt}"', "job.id"),
     (10, f"{STORE}/outbox.py", " if error is None]", "]"),
-    (10, f"{AUDIT}/sink.py", " if key not in chained", ""),
+    (10, f"{AUDIT}/sink.py", "del by_chain[name][key]", "pass"),
     (11, f"{CONTROLLER}/core/decide.py", "_step(turn, approvals.lapse)", "pass"),
     (12, f"{CONTROLLER}/core/jobs.py", "job.state is JobState.REPORTED:", "False:"),
     (12, f"{CONTROLLER}/core/phases.py", "findings.note_gaps(turn)", "pass"),

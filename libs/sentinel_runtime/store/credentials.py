@@ -5,10 +5,12 @@ import secrets
 from datetime import datetime
 
 from sqlalchemy import (
+    BindParameter,
     ColumnElement,
     Connection,
     Subquery,
     Table,
+    bindparam,
     insert,
     or_,
     select,
@@ -20,7 +22,15 @@ from sentinel_contracts.command import Principal, Role
 
 from .tables import credentials, sessions
 
+
+def valid(rows: Table, now: datetime | BindParameter[datetime]) -> ColumnElement[bool]:
+    return rows.c.revoked_at.is_(None) & or_(rows.c.expires_at.is_(None), rows.c.expires_at > now)
+
+
 _KINDS = (credentials, sessions)
+_BY_HASH = select(credentials).where(
+    credentials.c.hash == bindparam("hash"), valid(credentials, bindparam("now"))
+)
 
 
 def create(
@@ -33,8 +43,7 @@ def create(
 
 
 def authenticate(connection: Connection, token: str, now: datetime) -> Principal | None:
-    found = select(credentials).where(credentials.c.hash == hash_of(token), valid(credentials, now))
-    row = connection.execute(found).first()
+    row = connection.execute(_BY_HASH, {"hash": hash_of(token), "now": now}).first()
     return Principal(name=row.name, role=row.role) if row else None
 
 
@@ -53,10 +62,6 @@ def revoke(connection: Connection, name: str, now: datetime) -> int:
     """Revokes every token and session of that name, and answers how many there were."""
     theirs = (update(rows).where(rows.c.name == name, valid(rows, now)) for rows in _KINDS)
     return sum(connection.execute(some.values(revoked_at=now)).rowcount for some in theirs)
-
-
-def valid(rows: Table, now: datetime) -> ColumnElement[bool]:
-    return rows.c.revoked_at.is_(None) & or_(rows.c.expires_at.is_(None), rows.c.expires_at > now)
 
 
 def hash_of(token: str) -> str:

@@ -94,7 +94,10 @@ class Store:
 
     def read_now(self, work: Callable[[Connection], T]) -> T:
         with self._connection() as connection:
-            return work(connection)
+            result = work(connection)
+            # A rollback would make the driver forget every statement that it has prepared.
+            connection.commit()
+            return result
 
     def snapshot_now(self, work: Callable[[Connection], T]) -> T:
         """Every statement of `work` sees the store as of one moment."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from prometheus_client import Gauge
 from pydantic import BaseModel
-from sqlalchemy import Connection, Row, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, Row, bindparam, delete, select, update
 
 from sentinel_contracts import subjects
 from sentinel_contracts.audit import AuditEvent
@@ -19,6 +19,7 @@ from .. import clock, tracing
 from ..audit_batches import batches
 from ..crash_points import Point, reach
 from ..periodic import Periodic
+from .bulk import among, insert_all
 from .database import Store
 from .tables import outbox
 
@@ -36,12 +37,11 @@ _RESEND, _RESEND_AUDIT = timedelta(seconds=1), timedelta(seconds=10)
 _GATHER_SECONDS = 0.25
 _IN_HAND = "outbox"
 
-_INSERT = insert(outbox).returning(outbox.c.seq, sort_by_parameter_order=True)
-_NUMBERED = outbox.c.seq.in_(bindparam("numbers"))
+_NAMED = among(outbox.c.message_id, "names")
+_NUMBERED = among(outbox.c.seq, "numbers")
+_SENT = delete(outbox).where(outbox.c.sender == bindparam("name"), _NAMED)
 _DELETE, _PUT_OFF = delete(outbox).where(_NUMBERED), update(outbox).where(_NUMBERED)
-_CONFIRM = delete(outbox).where(
-    outbox.c.subject == subjects.AUDIT, outbox.c.message_id.in_(bindparam("names"))
-)
+_CONFIRM = delete(outbox).where(outbox.c.subject == subjects.AUDIT, _NAMED)
 # Rows commit out of order, so they are selected as unsent and never by a cursor. A storm's Audit
 # Events are many, and no one is waiting for them.
 _DUE = (
@@ -94,7 +94,7 @@ def enqueue(
 
 def _insert(
     connection: Connection, sender: str, rows: Sequence[_Row], now: datetime, *, in_hand: bool
-) -> list[_Row]:
+) -> None:
     """One that a relay has in hand falls due only if that relay fails to send it."""
     values = [
         {
@@ -108,8 +108,7 @@ def _insert(
         }
         for row in rows
     ]
-    numbers = connection.scalars(_INSERT, values).all() if values else []
-    return [row._replace(seq=seq) for row, seq in zip(rows, numbers, strict=True)]
+    insert_all(connection, outbox, values)
 
 
 def _patience(row: _Row) -> timedelta:
@@ -146,7 +145,7 @@ class Relay(Periodic):
         self._store, self._bus, self._sender = store, bus, sender
         self._in_hand: list[_Row] = []
         self._committed = asyncio.Event()
-        self._done: list[int] = []
+        self._done: list[str] = []
 
     async def transact(self, work: Callable[[Connection], T]) -> T:
         """Commits `work`, and has what it enqueued published without being read back."""
@@ -158,7 +157,8 @@ class Relay(Periodic):
                 result = work(connection)
             finally:
                 info.pop(_IN_HAND, None)
-            return result, _insert(connection, self._sender, rows, clock.now(), in_hand=True)
+            _insert(connection, self._sender, rows, clock.now(), in_hand=True)
+            return result, rows
 
         result, rows = await self._store.transact(collecting)
         if rows:
@@ -175,7 +175,7 @@ class Relay(Periodic):
             self._committed.clear()
             rows, self._in_hand = self._in_hand, []
             sent, _ = await self._publish(rows)
-            done = [row.seq for row in sent if row.subject != subjects.AUDIT]
+            done = [row.message_id for row in sent if row.subject != subjects.AUDIT]
             if done and not self._done:
                 asyncio.get_running_loop().call_later(_GATHER_SECONDS, self.nudge)
             self._done += done
@@ -185,7 +185,7 @@ class Relay(Periodic):
 
         def due(connection: Connection) -> Sequence[Row[Any]]:
             if done:
-                connection.execute(_DELETE, {"numbers": done})
+                connection.execute(_SENT, {"name": self._sender, "names": done})
             return connection.execute(_DUE, {"name": self._sender, "now": now}).all()
 
         found = await (self._store.transact if done else self._store.read)(due)

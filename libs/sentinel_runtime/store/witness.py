@@ -14,7 +14,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Protocol
 
-from sqlalchemy import Connection, bindparam, func, select, update
+from sqlalchemy import Connection, func, select, update
 
 from sentinel_contracts import subjects
 from sentinel_contracts.base import Model, Time
@@ -23,6 +23,7 @@ from sentinel_contracts.digest import derive_id
 from .. import clock
 from ..errors import TransientError
 from ..periodic import Periodic
+from .bulk import among
 from .database import Store, insert_new
 from .tables import marks
 
@@ -31,7 +32,7 @@ RESTORED_SUMMARY = "The store was restored from a backup"
 # Rows that belong to no process: when the store was last made safe, for each reason.
 _RESTORED, _UNWITNESSED = "restored", "unwitnessed"
 _TICK = timedelta(microseconds=1)
-_NAMED = select(marks).where(marks.c.writer.in_(bindparam("writers")))
+_NAMED = select(marks).where(among(marks.c.writer, "writers"))
 
 
 class Mark(Model):

@@ -7,12 +7,12 @@ from functools import partial
 from typing import Any
 
 import structlog
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, select
 
 from sentinel_contracts import subjects
 from sentinel_contracts.audit import AuditBatch, AuditEntry, AuditEvent, ChainHead
 from sentinel_runtime import clock
-from sentinel_runtime.store.bulk import insert_all, update_all
+from sentinel_runtime.store.bulk import among, each, insert_all, update_all
 from sentinel_runtime.store.database import Store
 from sentinel_runtime.store.outbox import confirm_audited
 from sentinel_runtime.store.tables import audit_entries as entries
@@ -23,10 +23,20 @@ from . import chain
 from .chain import Keys
 
 _LATE = timedelta(seconds=15)
-_OURS = entries.c.chain == bindparam("name")
-_LAST = select(entries.c.seq, entries.c.mac).where(_OURS).order_by(entries.c.seq.desc()).limit(1)
-_CHAINED = select(entries.c.event_id).where(_OURS, entries.c.event_id.in_(bindparam("ids")))
-_HEADS = select(heads).where(heads.c.chain.in_(bindparam("names"))).order_by(heads.c.chain)
+_HEADS = select(heads).where(among(heads.c.chain, "names")).order_by(heads.c.chain)
+_HEADS = _HEADS.with_for_update()
+
+# Each is a look-up in an index for every item, whatever size the planner takes the table to be.
+_ITEMS = each("items")
+_CHAIN, _EVENT = (_ITEMS.c.value[place].as_string() for place in (0, 1))
+_OURS = select(entries.c.seq).where(entries.c.chain == _CHAIN).correlate(_ITEMS)
+_CHAINED = select(_CHAIN, _EVENT).where(
+    _OURS.where(entries.c.event_id == _EVENT).scalar_subquery().is_not(None)
+)
+_NEWEST = _OURS.order_by(entries.c.seq.desc()).limit(1)
+_LAST = select(
+    _CHAIN, _NEWEST.scalar_subquery(), _NEWEST.with_only_columns(entries.c.mac).scalar_subquery()
+)
 
 _log = structlog.get_logger()
 
@@ -35,21 +45,23 @@ def append(keys: Keys, batches: Sequence[AuditBatch], connection: Connection) ->
     by_chain: dict[str, dict[str, AuditEvent]] = {}
     for event in (event for batch in batches for event in batch.events):
         by_chain.setdefault(event.investigation_id, {}).setdefault(_inbox_key(event), event)
-    locked = connection.execute(_HEADS.with_for_update(), {"names": list(by_chain)})
+    locked = connection.execute(_HEADS, {"names": by_chain})
     signed = {row.chain: ChainHead.model_validate(row._asdict()) for row in locked}
+    offered = [(name, key) for name, events in by_chain.items() for key in events]
+    for name, key in connection.execute(_CHAINED, {"items": offered}).all():
+        del by_chain[name][key]
+    ends = connection.execute(_LAST, {"items": [[name] for name in by_chain]})
+    last = {name: (seq or 0, mac or "") for name, seq, mac in ends}
     rows: list[dict[str, Any]] = []
     begun: list[dict[str, Any]] = []
     moved: list[dict[str, Any]] = []
     for name, events in sorted(by_chain.items()):
-        if name in signed and chain.is_pruned(keys, signed[name]):
+        if not events or (name in signed and chain.is_pruned(keys, signed[name])):
             continue
-        chained = set(connection.scalars(_CHAINED, {"name": name, "ids": list(events)}))
-        if fresh := [event for key, event in events.items() if key not in chained]:
-            seq, mac = connection.execute(_LAST, {"name": name}).first() or (0, "")
-            links = list(_links(keys, signed.get(name), seq, mac, fresh))
-            rows += [{**vars(entry), "event_id": event_id} for event_id, entry in links]
-            head = chain.head_of(keys, links[-1][1]).model_dump()
-            (moved if name in signed else begun).append(head)
+        links = list(_links(keys, signed.get(name), *last[name], list(events.values())))
+        rows += [{**vars(entry), "event_id": event_id} for event_id, entry in links]
+        head = chain.head_of(keys, links[-1][1]).model_dump()
+        (moved if name in signed else begun).append(head)
     # Where a replica has only just begun a chain, inserting its head again fails and retries.
     insert_all(connection, heads, begun)
     update_all(connection, heads, "chain", moved)

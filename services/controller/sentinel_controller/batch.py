@@ -10,6 +10,7 @@ from sentinel_contracts.postmortem import Conclusion
 from sentinel_contracts.remediation import Operation, Verification, VerificationState
 from sentinel_runtime import clock
 from sentinel_runtime.store import tables
+from sentinel_runtime.store.bulk import among
 from sentinel_runtime.store.outbox import fingerprint
 
 from . import people, persist, regrouping, standing
@@ -20,10 +21,17 @@ from .core.state import Rules, State
 from .core.turn import Turn
 from .persist import Change
 
-_RECALLED = 200
+_PAST = tables.conclusions.c
+_RECALLED = (
+    select(_PAST.body)
+    .where((_PAST.cause == bindparam("cause")) | (_PAST.component == bindparam("component")))
+    .where(_PAST.investigation_id != bindparam("name"))
+    .order_by(_PAST.component != bindparam("component"), _PAST.approved_at.desc())
+    .limit(200)
+)
 _LOCKED = {
     skip: select(tables.investigations.c.body, tables.investigations.c.version)
-    .where(tables.investigations.c.id.in_(bindparam("names")))
+    .where(among(tables.investigations.c.id, "names"))
     .order_by(tables.investigations.c.id)
     .with_for_update(skip_locked=skip)
     for skip in (False, True)
@@ -45,7 +53,7 @@ class Batch:
         wanted = set(ids) - self.changes.keys()
         if not wanted:
             return
-        for row in self.connection.execute(_LOCKED[skip_locked], {"names": list(wanted)}).all():
+        for row in self.connection.execute(_LOCKED[skip_locked], {"names": wanted}).all():
             state = State.model_validate_json(row.body)
             state.era = self.era
             self.changes[state.id] = Change(state, state, row.version, fingerprint(row.body))
@@ -115,14 +123,8 @@ class Batch:
 
     def _recall(self, state: State) -> None:
         """The core chooses among the approved conclusions that share the origin or the label."""
-        assert state.diagnosis is not None
-        rows, found = tables.conclusions, state.diagnosis
-        related = (rows.c.cause == found.cause) | (rows.c.component == found.component)
-        query = (
-            select(rows.c.body)
-            .where(related, rows.c.investigation_id != state.id)
-            .order_by(rows.c.component != found.component, rows.c.approved_at.desc())
-            .limit(_RECALLED)
-        )
-        if bodies := self.connection.scalars(query).all():
+        found = state.diagnosis
+        assert found is not None
+        alike = {"cause": found.cause, "component": found.component, "name": state.id}
+        if bodies := self.connection.scalars(_RECALLED, alike).all():
             self.decide(state.id, Recalled([Conclusion.model_validate_json(b) for b in bodies]))

@@ -9,7 +9,7 @@ from itertools import chain, islice
 from typing import TypeVar
 
 import structlog
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from sentinel_contracts.alerts import Alert, Severity
 from sentinel_contracts.api import Merge, Split
@@ -38,6 +38,13 @@ from .persist import SENDER
 _ALERTS_A_TRANSACTION = 500
 _SWEPT_AT_ONCE = 50
 _STORM_ALERTS, _STORM_LINGERS = 200, timedelta(seconds=2)
+
+_ROW = tables.investigations.c
+_GOING = [activity for activity in Activity if activity is not Activity.ENDED]
+_COUNTED = select(_ROW.activity, func.count()).where(_ROW.activity.in_(_GOING))
+_COUNTED = _COUNTED.group_by(_ROW.activity)
+_OVERDUE = select(_ROW.id).where(_ROW.wake_at <= bindparam("now")).order_by(_ROW.wake_at)
+_OVERDUE = _OVERDUE.limit(_SWEPT_AT_ONCE)
 
 _log = structlog.get_logger()
 
@@ -170,14 +177,10 @@ class Controller:
             self.sweep.nudge()
 
     def _look(self, connection: Connection) -> tuple[Sequence[str], Sequence[str]]:
-        rows = tables.investigations
-        going = [activity for activity in Activity if activity is not Activity.ENDED]
-        counted = select(rows.c.activity, func.count()).where(rows.c.activity.in_(going))
-        counts = dict(connection.execute(counted.group_by(rows.c.activity)).all())
-        for activity in going:
+        counts = dict(connection.execute(_COUNTED).all())
+        for activity in _GOING:
             metrics.ACTIVE.labels(activity).set(counts.get(activity, 0))
-        overdue = select(rows.c.id).where(rows.c.wake_at <= clock.now()).order_by(rows.c.wake_at)
-        due = connection.scalars(overdue.limit(_SWEPT_AT_ONCE)).all()
+        due = connection.scalars(_OVERDUE, {"now": clock.now()}).all()
 
         self._queue_waits = Activity.QUEUED in counts
         if not self._queue_waits:

@@ -6,17 +6,19 @@ from sqlalchemy import Connection, delete
 
 from sentinel_contracts.investigation import Kind
 from sentinel_runtime.store import search
-from sentinel_runtime.store.bulk import insert_all
+from sentinel_runtime.store.bulk import among, insert_all
 from sentinel_runtime.store.tables import action_items, search_texts
 
 from .core.state import State
+
+_FORGET = delete(search_texts).where(among(search_texts.c.investigation_id, "names"))
 
 
 def keep(connection: Connection, changes: Sequence[tuple[State | None, State]]) -> None:
     """Each pair is an Investigation as it was stored, if it was, and as it is now."""
     reworded = [(old, new) for old, new in changes if old is None or _texts(old) != _texts(new)]
     if stored := [old.id for old, _ in reworded if old]:
-        connection.execute(delete(search_texts).where(search_texts.c.investigation_id.in_(stored)))
+        connection.execute(_FORGET, {"names": stored})
     rows = [{"investigation_id": s.id, "words": search.indexed(_texts(s))} for _, s in reworded]
     insert_all(connection, search_texts, rows)
     for old, new in changes:

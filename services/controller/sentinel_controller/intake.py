@@ -10,7 +10,7 @@ from sqlalchemy import Row, bindparam, select, update
 from sentinel_contracts.alerts import Alert
 from sentinel_contracts.investigation import Activity
 from sentinel_runtime import clock
-from sentinel_runtime.store.bulk import insert_all, select_all
+from sentinel_runtime.store.bulk import among, insert_all, select_all
 from sentinel_runtime.store.tables import episodes, investigations
 
 from . import joining, objectives, regrouping
@@ -22,7 +22,7 @@ from .core.repeats import reopens_until
 from .core.turn import SENTINEL
 
 _ENDED = select(investigations.c.id).where(
-    investigations.c.id.in_(bindparam("names")), investigations.c.activity == Activity.ENDED
+    among(investigations.c.id, "names"), investigations.c.activity == Activity.ENDED
 )
 # A repeat keeps its Investigation from closing as forgotten. Noting each would slow a storm.
 _NEWS = timedelta(hours=1)
@@ -150,7 +150,7 @@ class _Intake:
 
     def _note_ended(self, rows: Sequence[Row[*tuple[Any, ...]]]) -> None:
         if owners := {row.investigation_id for row in rows if row.firing}:
-            self._over.update(self._batch.connection.scalars(_ENDED, {"names": list(owners)}))
+            self._over.update(self._batch.connection.scalars(_ENDED, {"names": owners}))
 
     def _open_as(self, name: str, alert: Alert) -> _Episode | None:
         """The firing episode that this repeats."""

@@ -3,12 +3,11 @@
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
-from sqlalchemy import Connection, delete, insert
+from sqlalchemy import Connection, bindparam, delete, not_
 
 from sentinel_contracts.alerts import Alert
 from sentinel_contracts.base import kind_of, placed, qualified, relative
-from sentinel_runtime.store.bulk import insert_all, select_all
-from sentinel_runtime.store.database import insert_new
+from sentinel_runtime.store.bulk import among, insert_all, select_all
 from sentinel_runtime.store.tables import join_keys
 from sentinel_runtime.systems import Systems
 
@@ -20,6 +19,15 @@ from .core.state import Rules, State
 _NAMESPACE_WINDOW = timedelta(minutes=5)
 _SPREAD_WINDOW = timedelta(minutes=15)
 _ANYWHERE = "anywhere "
+
+_KEY, _OWNER = join_keys.c.key, join_keys.c.investigation_id
+_OURS, _NAMED = bindparam("owner") == _OWNER, among(_KEY, "keys")
+_DROP_OURS, _DROP_NAMED = delete(join_keys).where(_OURS), delete(join_keys).where(_NAMED)
+_DROP_STALE = _DROP_NAMED.where(_OURS)
+_DROP_DRAWING = _DROP_OURS.where(join_keys.c.expires_at.is_not(None), not_(_NAMED))
+_DROP_CLAIMS = delete(join_keys).where(
+    _OURS & _KEY.startswith(bindparam("prefix")) | _NAMED & among(_OWNER, "stale")
+)
 
 
 def keys_of(systems: Systems, environment: str, namespace: str | None, component: str) -> list[str]:
@@ -52,17 +60,23 @@ def claim_origin(
     connection: Connection, state: State, origin: str, explained: set[str], stale: set[str]
 ) -> None:
     """Of two replicas that conclude alike at once, one fails here, and merges on its retry."""
-    key, owner = origin_key(state, origin), join_keys.c.investigation_id
-    earlier = (owner == state.id) & join_keys.c.key.startswith(explained_key(state, ""))
-    connection.execute(
-        delete(join_keys).where(earlier | (join_keys.c.key == key) & owner.in_(stale))
-    )
-    connection.execute(insert(join_keys), {"key": key, "investigation_id": state.id})
-    rows = [
-        {"key": explained_key(state, c), "investigation_id": state.id} for c in sorted(explained)
-    ]
-    if rows:
-        connection.execute(insert_new(connection, join_keys), rows)
+    key, prefix = origin_key(state, origin), explained_key(state, "")
+    earlier = {"owner": state.id, "prefix": prefix, "keys": [key], "stale": stale}
+    connection.execute(_DROP_CLAIMS, earlier)
+    _add(connection, state.id, [key], only_new=False)
+    _add(connection, state.id, (explained_key(state, component) for component in explained))
+
+
+def _add(
+    connection: Connection,
+    owner: str,
+    keys: Iterable[str],
+    until: datetime | None = None,
+    *,
+    only_new: bool = True,
+) -> None:
+    rows = [{"key": key, "investigation_id": owner, "expires_at": until} for key in sorted(keys)]
+    insert_all(connection, join_keys, rows, only_new=only_new)
 
 
 def _again_key(alert: Alert) -> str:
@@ -113,13 +127,14 @@ class Keys:
 
         Deleting only the row that was read makes the insert fail if a replica got here first.
         """
-        for key, expires_at in sorted(self._changed.items()):
-            if stale := self._stored.get(key):
-                same = (join_keys.c.key == key) & (join_keys.c.investigation_id == stale)
-                self._connection.execute(delete(join_keys).where(same))
-            if owner := self.held.get(key):
-                row = {"key": key, "investigation_id": owner, "expires_at": expires_at}
-                insert_all(self._connection, join_keys, [row])
+        for key in sorted(self._changed.keys() & self._stored.keys()):
+            self._connection.execute(_DROP_STALE, {"keys": [key], "owner": self._stored[key]})
+        rows = [
+            {"key": key, "investigation_id": self.held[key], "expires_at": expires_at}
+            for key, expires_at in sorted(self._changed.items())
+            if key in self.held
+        ]
+        insert_all(self._connection, join_keys, rows)
 
     def _own(self, alert: Alert) -> list[str]:
         return keys_of(self._systems, alert.environment, alert.namespace, subject(alert))
@@ -138,25 +153,21 @@ def keep_keys(connection: Connection, rules: Rules, before: State, state: State)
 
     One that has ended keeps only the keys by which its own first subject's alerts reopen it.
     """
-    found, ours, systems = state.diagnosis, join_keys.c.investigation_id == state.id, rules.systems
+    found, ours, systems = state.diagnosis, {"owner": state.id}, rules.systems
     if not state.active and state.ended_at != before.ended_at:
-        connection.execute(delete(join_keys).where(ours))
+        connection.execute(_DROP_OURS, ours)
         if (until := repeats.reopens_until(state, rules.policy)) and state.alerts:
             first = affected(state, state.alerts[0])
-            again = sorted({_again_key(a) for a in state.alerts if affected(state, a) == first})
-            connection.execute(delete(join_keys).where(join_keys.c.key.in_(again)))
-            rows = [{"key": k, "investigation_id": state.id, "expires_at": until} for k in again]
-            connection.execute(insert_new(connection, join_keys), rows)
+            again = {_again_key(a) for a in state.alerts if affected(state, a) == first}
+            connection.execute(_DROP_NAMED, {"keys": again})
+            _add(connection, state.id, again, until)
     elif state.active and found is not before.diagnosis:
         alerted = [
             keys_of(systems, a.environment, a.namespace, subject(a))[0] for a in state.alerts
         ]
-        drawing = join_keys.c.expires_at.is_not(None) & join_keys.c.key.not_in(alerted)
-        connection.execute(delete(join_keys).where(ours, drawing))
+        connection.execute(_DROP_DRAWING, {**ours, "keys": alerted})
         if found is None or systems.outside(state.environment, state.namespace):
             return
         at = (systems, state.environment, state.namespace)
         keys = {key for component in state.reached for key in keys_of(*at, component)}
-        held = {"investigation_id": state.id, "expires_at": state.updated_at + _SPREAD_WINDOW}
-        rows = [{"key": key, **held} for key in sorted(keys)]
-        connection.execute(insert_new(connection, join_keys), rows)
+        _add(connection, state.id, keys, state.updated_at + _SPREAD_WINDOW)
