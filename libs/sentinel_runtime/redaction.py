@@ -3,7 +3,9 @@
 import hashlib
 import re
 import secrets
+from datetime import datetime
 from functools import lru_cache
+from operator import is_
 from typing import Any, TypeVar, cast
 
 from pydantic import BaseModel
@@ -182,6 +184,9 @@ class Scrubbed(dict[str, Any]):
     __slots__ = ()
 
 
+_HOLD_NO_TEXT = frozenset({float, int, bool, type(None), datetime, Scrubbed})
+
+
 def redact(text: str) -> str:
     return _redact_short(text) if len(text) <= 256 else _redact(text)
 
@@ -345,22 +350,24 @@ def scrub(value: T) -> T:
 
 
 def _scrub(value: Any) -> Any:
-    if type(value) is str:
-        return redact(value)
-    if isinstance(value, list | tuple):
-        if set(map(type, value)) <= {float}:
-            return value
-        items = [
-            REDACTED if _is_option_value(before, item) else _scrub(item)
-            for before, item in zip((None, *value), value, strict=False)
-        ]
-        return value if items == list(value) else type(value)(items)
-    if type(value) is Scrubbed:
+    """Answers the value itself if nothing in it changes."""
+    kind = type(value)
+    if kind is str:
+        return value if (clean := redact(value)) == value else clean
+    if kind in _HOLD_NO_TEXT:
         return value
     if isinstance(value, dict):
         if type(value.get("kind")) is str and type(value.get("metadata")) is dict:
             return scrub_object(value)
         return _scrub_mapping(value, keys_are_data=True)
+    if isinstance(value, list | tuple):
+        if _HOLD_NO_TEXT.issuperset(map(type, value)):
+            return value
+        items = [
+            REDACTED if _is_option_value(before, item) else _scrub(item)
+            for before, item in zip((None, *value), value, strict=False)
+        ]
+        return value if all(map(is_, items, value)) else kind(items)
     if isinstance(value, BaseModel):
         fields = _scrub_mapping(value.__dict__, keys_are_data=False)
         return value if fields is value.__dict__ else value.model_copy(update=fields)
@@ -377,11 +384,15 @@ def _is_option_value(before: Any, item: Any) -> bool:
 def _scrub_mapping(mapping: dict[str, Any], *, keys_are_data: bool) -> dict[str, Any]:
     # A Kubernetes variable is a `name` beside a `value`.
     name = mapping.get("name")
-    scrubbed = {}
+    changed = {}
     for key, value in mapping.items():
-        if not value or type(value) is not str:
-            clean = _scrub(value)
-        elif key == "value" and type(name) is str:
+        if not value or (kind := type(value)) in _HOLD_NO_TEXT:
+            continue
+        if kind is not str:
+            if (clean := _scrub(value)) is not value:
+                changed[key] = clean
+            continue
+        if key == "value" and type(name) is str:
             clean = _setting(name, value, _unmarked)
         elif key == "patch":
             clean = _redact_settings("", value, _unmarked)
@@ -389,5 +400,10 @@ def _scrub_mapping(mapping: dict[str, Any], *, keys_are_data: bool) -> dict[str,
             clean = _unmarked(value)
         else:
             clean = redact(value)
-        scrubbed[redact(key) if keys_are_data and type(key) is str else key] = clean
-    return mapping if scrubbed == mapping else scrubbed
+        if clean != value:
+            changed[key] = clean
+    if changed:
+        mapping = mapping | changed
+    if keys_are_data and any(type(key) is str and redact(key) != key for key in mapping):
+        return {_scrub(key): value for key, value in mapping.items()}
+    return mapping

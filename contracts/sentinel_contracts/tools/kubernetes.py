@@ -13,6 +13,7 @@ DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 
 
 class Part(Model):
+    # A default of `[]` or `{}` would be deep-copied for each of a cluster's objects.
     model_config = ConfigDict(
         alias_generator=AliasGenerator(alias=to_camel),
         validate_by_name=True,
@@ -34,10 +35,10 @@ class Metadata(Part):
     namespace: str | None = None
     uid: str | None = None
     generation: int | None = None
-    labels: dict[str, str] = {}
-    annotations: dict[str, str] = {}
-    owner_references: list[Reference] = []
-    finalizers: list[str] = []
+    labels: dict[str, str] = Field(default_factory=dict)
+    annotations: dict[str, str] = Field(default_factory=dict)
+    owner_references: list[Reference] = Field(default_factory=list)
+    finalizers: list[str] = Field(default_factory=list)
     creation_timestamp: Time | None = None
     deletion_timestamp: Time | None = None
 
@@ -58,19 +59,19 @@ class Condition(Part):
 class Requirement(Part):
     key: str
     operator: str
-    values: list[str] = []
+    values: list[str] = Field(default_factory=list)
 
 
 class LabelSelector(Part):
-    match_labels: dict[str, str] = {}
-    match_expressions: list[Requirement] = []
+    match_labels: dict[str, str] = Field(default_factory=dict)
+    match_expressions: list[Requirement] = Field(default_factory=list)
 
 
 class Handler(Part):
     port: int | str | None = None
     path: str | None = None
     scheme: str | None = None
-    command: list[str] = []
+    command: list[str] = Field(default_factory=list)
 
 
 class Probe(Part):
@@ -114,8 +115,8 @@ class ContainerPort(Part):
 
 
 class Resources(Part):
-    requests: dict[str, str] = {}
-    limits: dict[str, str] = {}
+    requests: dict[str, str] = Field(default_factory=dict)
+    limits: dict[str, str] = Field(default_factory=dict)
 
 
 class VolumeMount(Part):
@@ -134,13 +135,13 @@ class SecurityContext(Part):
 class Container(Part):
     name: str
     image: str = ""
-    command: list[str] = []
-    args: list[str] = []
-    env: list[EnvVar] = []
-    env_from: list[EnvSource] = []
-    ports: list[ContainerPort] = []
+    command: list[str] = Field(default_factory=list)
+    args: list[str] = Field(default_factory=list)
+    env: list[EnvVar] = Field(default_factory=list)
+    env_from: list[EnvSource] = Field(default_factory=list)
+    ports: list[ContainerPort] = Field(default_factory=list)
     resources: Resources = Field(default_factory=Resources)
-    volume_mounts: list[VolumeMount] = []
+    volume_mounts: list[VolumeMount] = Field(default_factory=list)
     liveness_probe: Probe | None = None
     readiness_probe: Probe | None = None
     startup_probe: Probe | None = None
@@ -173,12 +174,12 @@ class Taint(Part):
 
 
 class NodeSelectorTerm(Part):
-    match_expressions: list[Requirement] = []
-    match_fields: list[Requirement] = []
+    match_expressions: list[Requirement] = Field(default_factory=list)
+    match_fields: list[Requirement] = Field(default_factory=list)
 
 
 class NodeSelector(Part):
-    node_selector_terms: list[NodeSelectorTerm] = []
+    node_selector_terms: list[NodeSelectorTerm] = Field(default_factory=list)
 
 
 class NodeAffinity(Part):
@@ -191,7 +192,9 @@ class PodAffinityTerm(Part):
 
 
 class PodAffinity(Part):
-    required_during_scheduling_ignored_during_execution: list[PodAffinityTerm] = []
+    required_during_scheduling_ignored_during_execution: list[PodAffinityTerm] = Field(
+        default_factory=list
+    )
 
 
 class Affinity(Part):
@@ -201,22 +204,22 @@ class Affinity(Part):
 
 
 class PodSpec(Part):
-    containers: list[Container] = []
-    init_containers: list[Container] = []
-    volumes: list[Volume] = []
+    containers: list[Container] = Field(default_factory=list)
+    init_containers: list[Container] = Field(default_factory=list)
+    volumes: list[Volume] = Field(default_factory=list)
     node_name: str | None = None
-    node_selector: dict[str, str] = {}
+    node_selector: dict[str, str] = Field(default_factory=dict)
     affinity: Affinity | None = None
-    tolerations: list[Taint] = []
+    tolerations: list[Taint] = Field(default_factory=list)
     service_account_name: str | None = None
     scheduler_name: str | None = None
     priority: int | None = None
-    image_pull_secrets: list[Reference] = []
+    image_pull_secrets: list[Reference] = Field(default_factory=list)
     security_context: SecurityContext | None = None
     host_network: bool = False
     dns_policy: str | None = None
     dns_config: dict[str, JsonValue] | None = None
-    host_aliases: list[dict[str, JsonValue]] = []
+    host_aliases: list[dict[str, JsonValue]] = Field(default_factory=list)
 
 
 class StateDetail(Part):
@@ -247,9 +250,9 @@ class PodStatus(Part):
     message: str | None = None
     pod_ip: str | None = Field(default=None, alias="podIP")
     start_time: Time | None = None
-    conditions: list[Condition] = []
-    container_statuses: list[ContainerStatus] = []
-    init_container_statuses: list[ContainerStatus] = []
+    conditions: list[Condition] = Field(default_factory=list)
+    container_statuses: list[ContainerStatus] = Field(default_factory=list)
+    init_container_statuses: list[ContainerStatus] = Field(default_factory=list)
 
 
 class Pod(Object):
@@ -276,7 +279,7 @@ class WorkloadState(Part):
     observed_generation: int | None = None
     desired_number_scheduled: int | None = None
     number_ready: int | None = None
-    conditions: list[Condition] = []
+    conditions: list[Condition] = Field(default_factory=list)
 
 
 class Workload(Object):
@@ -299,14 +302,14 @@ class Event(Object):
 
 class NodeSpec(Part):
     unschedulable: bool = False
-    taints: list[Taint] = []
+    taints: list[Taint] = Field(default_factory=list)
 
 
 class NodeStatus(Part):
-    allocatable: dict[str, str] = {}
-    capacity: dict[str, str] = {}
-    conditions: list[Condition] = []
-    node_info: dict[str, JsonValue] = {}
+    allocatable: dict[str, str] = Field(default_factory=dict)
+    capacity: dict[str, str] = Field(default_factory=dict)
+    conditions: list[Condition] = Field(default_factory=list)
+    node_info: dict[str, JsonValue] = Field(default_factory=dict)
 
 
 class Node(Object):
@@ -325,8 +328,8 @@ class ServicePort(Part):
 class ServiceSpec(Part):
     type: str = "ClusterIP"
     cluster_ip: str | None = Field(default=None, alias="clusterIP")
-    selector: dict[str, str] = {}
-    ports: list[ServicePort] = []
+    selector: dict[str, str] = Field(default_factory=dict)
+    ports: list[ServicePort] = Field(default_factory=list)
 
 
 class Service(Object):
@@ -340,22 +343,22 @@ class Address(Part):
 
 
 class Subset(Part):
-    addresses: list[Address] = []
-    not_ready_addresses: list[Address] = []
-    ports: list[ServicePort] = []
+    addresses: list[Address] = Field(default_factory=list)
+    not_ready_addresses: list[Address] = Field(default_factory=list)
+    ports: list[ServicePort] = Field(default_factory=list)
 
 
 class Endpoints(Object):
-    subsets: list[Subset] = []
+    subsets: list[Subset] = Field(default_factory=list)
 
 
 class NetworkPolicy(Object):
-    spec: dict[str, JsonValue] = {}
+    spec: dict[str, JsonValue] = Field(default_factory=dict)
 
 
 class QuotaAmounts(Part):
-    hard: dict[str, str] = {}
-    used: dict[str, str] = {}
+    hard: dict[str, str] = Field(default_factory=dict)
+    used: dict[str, str] = Field(default_factory=dict)
 
 
 class ResourceQuota(Object):
@@ -366,10 +369,10 @@ class ResourceQuota(Object):
 class StorageSpec(Part):
     """Of a claim or of a volume."""
 
-    access_modes: list[str] = []
+    access_modes: list[str] = Field(default_factory=list)
     storage_class_name: str | None = None
     resources: Resources = Field(default_factory=Resources)
-    capacity: dict[str, str] = {}
+    capacity: dict[str, str] = Field(default_factory=dict)
     selector: LabelSelector | None = None
     volume_name: str | None = None
     claim_ref: Reference | None = None
@@ -395,4 +398,4 @@ class StorageClass(Object):
 
 
 class ConfigMap(Object):
-    data: dict[str, str] = {}
+    data: dict[str, str] = Field(default_factory=dict)
