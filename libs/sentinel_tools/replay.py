@@ -1,8 +1,13 @@
-"""The Replay Adapter: every Tool Contract, answered by replay-env over HTTP."""
+"""The Replay Adapter: every Tool Contract, answered by replay-env.
 
-import json
+Calls share one WebSocket, since a request each would cost more than most answers do. A frame is
+`NUMBER ENVIRONMENT NAME JSON`, and its reply `NUMBER OUTCOME TEXT`. Replies come in any order.
+"""
+
+import asyncio
 from datetime import datetime
 from http import HTTPStatus
+from itertools import count
 
 import aiohttp
 from pydantic import ValidationError
@@ -12,56 +17,111 @@ from sentinel_runtime import clock
 
 from .backend import BackendDownError, Failure, ToolError
 
+ANSWERED = "ok"
+"""Any other outcome is a `Failure`, and its text the reason."""
+CLOCK = "clock"
+"""In place of a tool's name, it asks for the world's time."""
+
+_SILENT_SECONDS = 120
+
 
 class ReplayBackend:
-    """It uses aiohttp: with many small calls at once, httpx costs more than the reasoning does."""
-
     def __init__(self, url: str, token: str) -> None:
-        self._url = url.rstrip("/")
-        self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+        self._url, self._headers = url.rstrip("/"), {"Authorization": f"Bearer {token}"}
         self._session: aiohttp.ClientSession | None = None
+        self._line: _Line | None = None
+        self._dialling = asyncio.Lock()
 
     async def call(self, environment: str, contract: ToolContract[In, Out], arguments: In) -> Out:
-        path = f"{environment}/tools/{contract.name}"
-        status, body = await self._send("POST", path, arguments.model_dump_json())
-        if status != HTTPStatus.OK:
-            raise _tool_error(status, body)
+        body = await self._ask(f"{environment} {contract.name} {arguments.model_dump_json()}")
         try:
             return contract.output.model_validate_json(body)
         except ValidationError as error:
             raise ToolError(Failure.BROKEN, f"the answer breaks the contract: {error}") from error
 
     async def now(self, environment: str) -> datetime:
-        status, body = await self._send("GET", f"{environment}/clock")
-        if status == HTTPStatus.NOT_FOUND:
+        try:
+            return datetime.fromisoformat((await self._ask(f"{environment} {CLOCK} ")).decode())
+        except ToolError as error:
+            if error.failure is not Failure.UNAVAILABLE:
+                raise
             return clock.now()
-        if status != HTTPStatus.OK:
-            raise _tool_error(status, body)
-        return datetime.fromisoformat(json.loads(body)["now"])
 
     async def skip_to(self, environment: str, time: datetime) -> bool:
-        body = json.dumps({"now": time.isoformat()})
-        return (await self._send("POST", f"{environment}/clock", body))[0] == HTTPStatus.OK
+        url = f"{self._url}/worlds/{environment}/clock"
+        try:
+            async with self._http().post(url, json={"now": time.isoformat()}) as answer:
+                return answer.status == HTTPStatus.OK
+        except aiohttp.ClientError as error:
+            raise _down(error) from error
 
     async def close(self) -> None:
+        if self._line:
+            await self._line.close()
         if self._session:
             await self._session.close()
 
-    async def _send(self, method: str, path: str, body: str | None = None) -> tuple[int, bytes]:
+    def _http(self) -> aiohttp.ClientSession:
         # A session belongs to the loop that it is made in.
         self._session = self._session or aiohttp.ClientSession(headers=self._headers)
+        return self._session
+
+    async def _ask(self, question: str) -> bytes:
         try:
-            async with self._session.request(
-                method, f"{self._url}/worlds/{path}", data=body
-            ) as got:
-                return got.status, await got.read()
-        except aiohttp.ClientError as error:
-            raise BackendDownError(f"replay-env does not answer: {error}") from error
+            async with self._dialling:
+                if self._line is None or self._line.dead:
+                    socket = await self._http().ws_connect(
+                        f"{self._url}/calls", max_msg_size=0, heartbeat=_SILENT_SECONDS
+                    )
+                    self._line = _Line(socket)
+            outcome, text = await self._line.ask(question)
+        except aiohttp.WSServerHandshakeError as error:
+            raise ToolError(Failure.BROKEN, f"replay-env answered {error.status}") from None
+        except (aiohttp.ClientError, ConnectionError) as error:
+            raise _down(error) from error
+        if outcome != ANSWERED:
+            raise ToolError(Failure(outcome), text.decode())
+        return text
 
 
-def _tool_error(status: int, body: bytes) -> ToolError:
-    try:
-        said = json.loads(body)
-        return ToolError(Failure(said["failure"]), said["reason"])
-    except (ValueError, KeyError):
-        return ToolError(Failure.BROKEN, f"replay-env answered {status}")
+class _Line:
+    """One connection, and the calls that wait on it."""
+
+    def __init__(self, socket: aiohttp.ClientWebSocketResponse) -> None:
+        self._socket, self._numbers = socket, count()
+        self._waiting: dict[int, asyncio.Future[tuple[str, bytes] | None]] = {}
+        self._listener = asyncio.create_task(self._listen())
+
+    @property
+    def dead(self) -> bool:
+        return self._listener.done()
+
+    async def ask(self, question: str) -> tuple[str, bytes]:
+        number = next(self._numbers)
+        self._waiting[number] = asyncio.get_running_loop().create_future()
+        try:
+            await self._socket.send_bytes(f"{number} {question}".encode())
+            if reply := await self._waiting[number]:
+                return reply
+            raise ConnectionError("the connection was lost")
+        finally:
+            del self._waiting[number]
+
+    async def close(self) -> None:
+        await self._socket.close()
+        await self._listener
+
+    async def _listen(self) -> None:
+        try:
+            while (frame := await self._socket.receive()).type is aiohttp.WSMsgType.BINARY:
+                number, outcome, text = frame.data.split(b" ", 2)
+                if (reply := self._waiting.get(int(number))) and not reply.done():
+                    reply.set_result((outcome.decode(), text))
+        finally:
+            for reply in self._waiting.values():
+                if not reply.done():
+                    reply.set_result(None)
+
+
+def _down(error: Exception) -> BackendDownError:
+    return BackendDownError(f"replay-env does not answer: {error}")

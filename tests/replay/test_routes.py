@@ -64,8 +64,7 @@ async def ledger(client):
 
 async def test_every_route_needs_the_token(client):
     paths = create_app("token", None).openapi()["paths"]
-    assert len(paths) == 5
-    paths["/worlds/{env}/tools/{name}"] = ["post"]
+    assert len(paths) == 6
     for path, methods in paths.items():
         for method in methods:
             address = path.format(env="a", name="comms.get_oncall")

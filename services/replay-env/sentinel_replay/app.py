@@ -1,21 +1,20 @@
 """replay-env's HTTP routes."""
 
-import asyncio
 import hmac
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response, WebSocket
 from fastapi.responses import JSONResponse
-from pydantic import TypeAdapter, ValidationError
-from starlette.requests import ClientDisconnect
+from pydantic import ValidationError
+from starlette.requests import ClientDisconnect, HTTPConnection
 
 from sentinel_contracts.base import Environment, Strict, Time
-from sentinel_contracts.tools.registry import REGISTRY
 from sentinel_runtime.errors import UserError, describe
 from sentinel_tools.backend import Failure, ToolError
 
+from . import calls
 from .faults import Fault
 from .ledger import LedgerEntry
 from .outside import CHANGE
@@ -25,7 +24,6 @@ from .worlds import OccupiedError, Source, UnknownWorldError, Worlds
 T = TypeVar("T")
 
 _MAX_BODY_BYTES = 4 * 2**20
-_ENVIRONMENT = TypeAdapter[str](Environment)
 _STATUS = {
     Failure.TIMEOUT: 504,
     Failure.BROKEN: 502,
@@ -46,9 +44,12 @@ class Clock(Strict):
 def create_app(token: str, data_dir: Path | None) -> FastAPI:
     """Every route here needs the token. One that is added to the app later does not."""
 
+    def has_token(connection: HTTPConnection) -> bool:
+        given = connection.headers.get("authorization", "").encode()
+        return bool(token) and hmac.compare_digest(given, f"Bearer {token}".encode())
+
     async def authenticate(request: Request) -> None:
-        given = request.headers.get("authorization", "").encode()
-        if not token or not hmac.compare_digest(given, f"Bearer {token}".encode()):
+        if not has_token(request):
             raise HTTPException(401, "Send replay-env's token.", {"WWW-Authenticate": "Bearer"})
 
     async def refuse(request: Request, error: Exception) -> Response:
@@ -60,16 +61,10 @@ def create_app(token: str, data_dir: Path | None) -> FastAPI:
         app.add_exception_handler(kind, refuse)
     worlds = Worlds(data_dir)
 
-    async def call_tool(request: Request) -> Response:
-        await authenticate(request)
-        try:
-            return Response(await _call(worlds, request), media_type="application/json")
-        except ToolError as error:
-            answer = {"failure": error.failure, "reason": error.reason}
-            return JSONResponse(answer, _STATUS[error.failure])
+    @app.websocket("/calls")
+    async def take_calls(socket: WebSocket) -> None:
+        await (calls.serve(worlds, socket) if has_token(socket) else socket.close())
 
-    # Nearly every request is one of these, and FastAPI's own routing costs more than most answers.
-    app.add_route("/worlds/{env}/tools/{name}", call_tool, ["POST"])
     app.include_router(_routes(worlds), dependencies=[Depends(authenticate)])
     return app
 
@@ -85,6 +80,17 @@ def _routes(worlds: Worlds) -> APIRouter:
     @router.delete("", status_code=204)
     async def remove(env: Environment) -> None:
         await worlds.remove(env)
+
+    @router.post("/tools/{name}")
+    async def call_tool(env: str, name: str, request: Request) -> Response:
+        try:
+            answer = await calls.call(worlds, env, name, await _read(request))
+            return Response(answer, media_type="application/json")
+        except UserError as error:
+            failure, reason = Failure.INVALID, str(error)
+        except ToolError as error:
+            failure, reason = error.failure, error.reason
+        return JSONResponse({"failure": failure, "reason": reason}, _STATUS[failure])
 
     @router.get("/clock")
     async def read_clock(env: Environment) -> Clock:
@@ -121,41 +127,18 @@ def _routes(worlds: Worlds) -> APIRouter:
     return router
 
 
-async def _call(worlds: Worlds, request: Request) -> str:
-    contract = REGISTRY.get(request.path_params["name"])
-    if contract is None:
-        raise ToolError(Failure.UNAVAILABLE, "there is no such tool")
-    try:
-        env = _ENVIRONMENT.validate_python(request.path_params["env"])
-        arguments = await _body(request, contract.input.model_validate_json)
-    except (UserError, ValidationError) as error:
-        raise ToolError(Failure.INVALID, str(error)) from None
-
-    def answer(world: World) -> str:
-        encoded: str = world.call(contract, arguments).model_dump_json(exclude_defaults=True)
-        return encoded
-
-    back = 0.0
-    try:
-        there, back = await worlds.use(env, lambda world: world.delays(contract, arguments))
-        if there:
-            await asyncio.sleep(there)
-        return await worlds.use(env, answer)
-    except (UnknownWorldError, UserError) as error:
-        raise ToolError(Failure.UNAVAILABLE, str(error)) from None
-    finally:
-        if back:
-            await asyncio.sleep(back)
-
-
-async def _body(request: Request, parse: Callable[[bytes], T]) -> T:
+async def _read(request: Request) -> bytes:
     """Read here and not by FastAPI, which would read it before checking the token."""
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
         if len(body) > _MAX_BODY_BYTES:
             raise UserError(f"the body is larger than {_MAX_BODY_BYTES // 2**20} MiB")
+    return bytes(body)
+
+
+async def _body(request: Request, parse: Callable[[bytes], T]) -> T:
     try:
-        return parse(bytes(body))
+        return parse(await _read(request))
     except ValidationError as error:
         raise UserError(describe(error)) from None

@@ -1,15 +1,47 @@
 """Metrics, logs and spans, indexed by component and time. They only ever grow."""
 
+import sys
 from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from operator import attrgetter
+from typing import Any
 
 from sentinel_contracts.tools.observe import LogLine, Span
 
 _TIME = attrgetter("time")
 _START = attrgetter("start")
+_REPEATED = frozenset({"component", "operation", "pod"})
+
+
+@dataclass(slots=True)
+class LogRow:
+    """A `LogLine` in a fraction of its memory, and quicker to read."""
+
+    component: str
+    message: str
+    time: datetime | None
+    pod: str | None
+    previous: bool
+    count: int
+    trace_id: str | None
+    span_id: str | None
+
+
+@dataclass(slots=True)
+class SpanRow:
+    """Likewise a `Span`."""
+
+    trace_id: str
+    span_id: str
+    parent_id: str | None
+    component: str
+    operation: str
+    start: datetime
+    duration_seconds: float
+    error: bool | None
 
 
 class Samples:
@@ -84,26 +116,35 @@ def _whole(metric: str, weighted: list[tuple[float, float]]) -> float:
     return sum(value * weight for value, weight in weighted) / total if total else 0.0
 
 
+def _shared(model: LogLine | Span) -> dict[str, Any]:
+    """Its fields, with one copy of each name that many rows repeat."""
+    return {
+        field: sys.intern(value) if value and field in _REPEATED else value
+        for field, value in vars(model).items()
+    }
+
+
 class Logs:
     def __init__(self) -> None:
-        self._timed: dict[str, list[LogLine]] = defaultdict(list)
-        self._untimed: dict[str, list[LogLine]] = defaultdict(list)
+        self._timed: dict[str, list[LogRow]] = defaultdict(list)
+        self._untimed: dict[str, list[LogRow]] = defaultdict(list)
         self.size = 0
 
     def extend(self, lines: Collection[LogLine]) -> None:
         """Lines of one instant keep their order, as those of a stack trace must."""
         self.size += len(lines)
-        for line in lines:
+        rows = [LogRow(**_shared(line)) for line in lines]
+        for line in rows:
             if line.time is None:
                 self._untimed[line.component].append(line)
-        for line in sorted((line for line in lines if line.time), key=_TIME):
+        for line in sorted((line for line in rows if line.time), key=_TIME):
             insort(self._timed[line.component], line, key=_TIME)
 
     def components(self, wanted: Collection[str]) -> list[str]:
         held = self._timed.keys() | self._untimed.keys()
         return sorted(held.intersection(wanted) if wanted else held)
 
-    def between(self, component: str, start: datetime, end: datetime) -> list[LogLine]:
+    def between(self, component: str, start: datetime, end: datetime) -> list[LogRow]:
         """Oldest first, then the lines that have no time."""
         timed = self._timed[component]
         window = slice(bisect_left(timed, start, key=_TIME), bisect_right(timed, end, key=_TIME))
@@ -112,21 +153,22 @@ class Logs:
 
 class Spans:
     def __init__(self) -> None:
-        self._spans: list[Span] = []
-        self._traces: dict[str, list[Span]] = defaultdict(list)
+        self._spans: list[SpanRow] = []
+        self._traces: dict[str, list[SpanRow]] = defaultdict(list)
 
     @property
     def size(self) -> int:
         return len(self._spans)
 
     def extend(self, spans: Iterable[Span]) -> None:
-        for span in sorted(spans, key=lambda span: (span.start, span.trace_id, span.span_id)):
+        rows = (SpanRow(**_shared(span)) for span in spans)
+        for span in sorted(rows, key=lambda span: (span.start, span.trace_id, span.span_id)):
             insort(self._spans, span, key=_START)
             self._traces[span.trace_id].append(span)
 
-    def between(self, start: datetime, end: datetime) -> list[Span]:
+    def between(self, start: datetime, end: datetime) -> list[SpanRow]:
         spans = self._spans
         return spans[bisect_left(spans, start, key=_START) : bisect_right(spans, end, key=_START)]
 
-    def trace(self, trace_id: str) -> list[Span]:
+    def trace(self, trace_id: str) -> list[SpanRow]:
         return self._traces.get(trace_id, [])

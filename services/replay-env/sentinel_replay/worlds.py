@@ -97,8 +97,7 @@ class Worlds:
         return world
 
     def _find(self, name: str) -> tuple[Source, World] | None:
-        path = self._journal(name)
-        if name not in self._loaded and path and (entries := _read(path)):
+        if name not in self._loaded and (path := self._journal(name)) and (entries := _read(path)):
             source = Source.model_validate(entries[0]["source"])
             world = World.load(source.folder, wall=datetime.fromisoformat(entries[0]["wall"]))
             for entry in entries[1:]:

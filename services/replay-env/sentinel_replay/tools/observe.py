@@ -16,7 +16,7 @@ from sentinel_tools.log_patterns import mine_patterns, reads_as_error
 from sentinel_tools.span_summary import summarise_spans
 
 from ..state import State
-from ..telemetry import Metrics
+from ..telemetry import LogRow, Metrics, SpanRow
 from .handlers import answers, held
 
 _HEALTH_SIGNALS = ("request_rate", "error_ratio", "latency_p95")
@@ -158,7 +158,7 @@ def get_topology(state: State, query: observe.TopologyQuery) -> observe.Topology
     )
 
 
-def _lines(state: State, query: Window) -> Iterable[observe.LogLine]:
+def _lines(state: State, query: Window) -> Iterable[LogRow]:
     logs = held(state.material.logs, "logs")
     for component in logs.components(query.components):
         yield from logs.between(component, query.start, _end(state, query))
@@ -177,7 +177,8 @@ def search_logs(state: State, query: observe.LogQuery) -> observe.LogLines:
     ]
     found.sort(key=lambda line: line.time or state.now)
     kept = found[-query.limit :] if query.order == "newest" else found[: query.limit]
-    return observe.LogLines(lines=kept, **cut_short(len(found), query.limit, "lines"))
+    lines = [observe.LogLine.model_validate(row, from_attributes=True) for row in kept]
+    return observe.LogLines(lines=lines, **cut_short(len(found), query.limit, "lines"))
 
 
 @answers(observe.GET_LOG_PATTERNS)
@@ -185,7 +186,7 @@ def get_log_patterns(state: State, query: observe.PatternQuery) -> observe.LogPa
     return mine_patterns(_lines(state, query), query)
 
 
-def _traces(state: State, query: Window) -> Iterable[list[observe.Span]]:
+def _traces(state: State, query: Window) -> Iterable[list[SpanRow]]:
     """Whole traces that began in the window and pass through the components."""
     spans, wanted = held(state.material.spans, "traces"), set(query.components)
     in_window = spans.between(query.start, _end(state, query))
@@ -225,7 +226,8 @@ def search_traces(state: State, query: observe.TraceQuery) -> observe.TraceList:
 @answers(observe.GET_TRACE)
 def get_trace(state: State, query: observe.TraceId) -> observe.Trace:
     spans = held(state.material.spans, "traces").trace(query.trace_id)
-    return observe.Trace(spans=spans[: query.limit], **cut_short(len(spans), query.limit, "spans"))
+    kept = [observe.Span.model_validate(row, from_attributes=True) for row in spans[: query.limit]]
+    return observe.Trace(spans=kept, **cut_short(len(spans), query.limit, "spans"))
 
 
 @answers(observe.GET_SPAN_SUMMARY)
