@@ -17,7 +17,7 @@ _MOST_LINES_COMPARED = 2000
 _ONE_REPLACEMENT = timedelta(minutes=2)
 _HIDDEN = "[REDACTED]"
 # A mark tells two hidden values apart, and means nothing outside the process that made it.
-_MARKED = re.compile(r"\[REDACTED-[0-9a-f]{8}\]")
+MARK = re.compile(r"\[REDACTED-[0-9a-f]{8}\]")
 
 
 OWN_MANAGER = "sentinel"
@@ -28,6 +28,12 @@ class Difference(Model):
     path: str = Field(description="Such as `spec.containers[web].image` or `data.app.conf:12`.")
     before: str | None = Field(None, description="Null if it was added.")
     after: str | None = Field(None, description="Null if it was removed.")
+
+    @property
+    def cuts_replicas(self) -> bool:
+        old, new = self.before or "", self.after or ""
+        counted = self.path == "spec.replicas" and old.isdecimal() and new.isdecimal()
+        return counted and int(new) < int(old)
 
     def __str__(self) -> str:
         """On one line, for a sentence."""
@@ -144,5 +150,5 @@ def _text(value: Any) -> str | None:
     if value is None:
         return None
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    text = _MARKED.sub(_HIDDEN, text)
+    text = MARK.sub(_HIDDEN, text)
     return text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 1] + "…"

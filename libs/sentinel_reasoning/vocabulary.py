@@ -67,13 +67,8 @@ PROVOKED = re.compile(
     re.I,
 )
 """A server says this of a request, and would say it of that request at any time."""
-_STATUS = re.compile(r"(?i)(?:status|error|http|response)[ _]?(?:code)?\W{1,3}4\d\d\b")
-_STATUS_LINE = re.compile(r"\b[45]\d\d [A-Z][a-z]+\b")
-_BAD_REQUEST = re.compile(
-    r"(?i:(?:status|error|http|response)[ _]?(?:code)?)\W{1,3}4(?!08)\d\d\b"
-    r"|\b4(?!08)\d\d [A-Z][a-z]+\b"
-)
-"""A 408 is a timeout, which may be anyone's."""
+_STATUS = re.compile(r"(?i)(?:status|error|http|response)[ _]?(?:code)?\W{1,3}(4\d\d)\b")
+_STATUS_LINE = re.compile(r"\b([45]\d\d) [A-Z][a-z]+\b")
 FILE_DENIED = re.compile(
     r"(?=.*(?<![\w/:.])/\w).*(?:permission denied|\bEACCES\b)", re.I | re.DOTALL
 )
@@ -135,7 +130,11 @@ def _terms_in(token: str) -> tuple[str, ...]:
 
 def has_status(text: str) -> bool:
     """It quotes the status of an HTTP answer that is a failure."""
-    return bool(_STATUS.search(text) or _STATUS_LINE.search(text))
+    return bool(_statuses(text))
+
+
+def _statuses(text: str) -> list[str]:
+    return _STATUS.findall(text) + _STATUS_LINE.findall(text)
 
 
 def is_an_answer(text: str) -> bool:
@@ -147,5 +146,7 @@ def is_an_answer(text: str) -> bool:
 def is_the_callers_fault(text: str) -> bool:
     """A host that refuses a login or a request, or whose name is wrong, is working."""
     own = re.search(r"(?i)\b4(?:0[0134]|22)\b|unauthori|forbidden|denied|authenticat|invalid", text)
-    mistaken = own or _BAD_REQUEST.search(text) or DISTRUSTS.search(text)
+    # A 408 is a timeout, which may be anyone's.
+    bad_request = any(code < "500" and code != "408" for code in _statuses(text))
+    mistaken = own or bad_request or DISTRUSTS.search(text)
     return bool(mistaken) and not EXHAUSTED.search(text)

@@ -65,10 +65,10 @@ def weigh(
 
     if change.start is None or Trait.INERT in change.traits:
         return blame(Proof.NONE, "it changes nothing that runs")
-    stale = victim.component in change.facts.get("stale_in", "").split()
-    if "restores" in change.facts and not stale:
+    stale, restores = _missed(change, victim), "restores" in change.facts
+    if restores and not stale:
         return blame(Proof.NONE, "it only took back an earlier Change")
-    checked = None if "restores" in change.facts else _found_at_fault(change, victim)
+    checked = None if restores else _found_at_fault(change, victim)
     lag = ((checked.start if checked else victim.onset) or since) - change.start
     if link is None and Trait.RELEASE in change.traits and _started_a_climb(change.start, victim):
         return blame(Proof.FOLLOWS, "the climb began with it")
@@ -122,8 +122,13 @@ def misdirected(change: Sign, victim: Standing) -> set[str]:
     """Those that the victim complains of, and has been sent to only since the Change."""
     lag = victim.onset - change.start if victim.onset and change.start else None
     timely = lag is not None and -victim.slack <= lag <= _AT_ONCE + victim.slack
-    stale = victim.component in change.facts.get("stale_in", "").split()
-    return victim.named.intersection(change.points_to) if timely and not stale else set()
+    sent = timely and not _missed(change, victim)
+    return victim.named.intersection(change.points_to) if sent else set()
+
+
+def _missed(change: Sign, victim: Standing) -> bool:
+    """Its unwell pods took their copy before the Change."""
+    return victim.component in change.facts.get("stale_in", "").split()
 
 
 def weigh_a_caller(change: Sign, caller: Standing, callee: Standing) -> Blame | None:

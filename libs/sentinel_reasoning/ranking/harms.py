@@ -42,8 +42,3 @@ def could_do(change: Sign, victim: Standing) -> bool:
 def refuses_pods(change: Sign, victim: Standing) -> bool:
     admits = _HARMS.get(change.facts.get("kind", "")) is _badly_admitted
     return admits and victim.says(Trait.PLATFORM) and "forbidden" in victim.terms
-
-
-def took_capacity(change: Sign) -> bool:
-    counts = ((d.before or "", d.after or "") for d in change.diff if d.path == "spec.replicas")
-    return any(old.isdecimal() and new.isdecimal() and int(new) < int(old) for old, new in counts)

@@ -8,7 +8,7 @@ from sentinel_contracts.signs import Link, Reader, Sign, Trait
 from ..estate.matching import words
 from ..vocabulary import DISTRUSTS, FILE_DENIED, is_barred, is_particular, terms
 from ..wording import called
-from .harms import refuses_pods, took_capacity
+from .harms import refuses_pods
 from .proof import Proof
 from .standing import Standing
 
@@ -63,7 +63,8 @@ def _an_edit(change: Sign, victim: Standing, link: Link | None) -> Verdict:
     took_it = victim.component in readers and not others and not unplaced
     felt = (took_it and not victim.has(Trait.LOAD)) or bool(readers & victim.unreached)
     read = link is Link.REFERS_TO and (victim.has(Trait.CRASH) or felt)
-    shrank = link is None and took_capacity(change) and victim.has(Trait.SATURATED, Trait.SLOW)
+    cut = any(each.cuts_replicas for each in change.diff)
+    shrank = link is None and cut and victim.has(Trait.SATURATED, Trait.SLOW)
     joined = link is None and "joined" in change.facts
     return _FOLLOWS if echoes(change, victim) or barred or read or shrank or joined else _FITS
 

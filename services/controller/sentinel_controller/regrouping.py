@@ -31,9 +31,8 @@ def gather(batch: "Batch", name: str) -> None:
     origin = grouping.origin(state, systems)
     sought = [joining.origin_key(state, origin)] if origin else []
     sought = sought or [joining.explained_key(state, c) for c in grouping.suffering(state, systems)]
-    holders = joining.holders(batch.connection, sought)
-    batch.lock(holders)
-    for other in sorted(holders & batch.changes.keys() - {name}):
+    holders, others = _lock_holders(batch, sought, name)
+    for other in others:
         if grouping.belonging([state], batch.state(other), systems):
             _merge(batch, [name], other, SENTINEL, _why(batch, other))
             return _draw_in(batch, other, grouping.explained(state, systems))
@@ -51,15 +50,21 @@ def gather(batch: "Batch", name: str) -> None:
 def _share_the_doubt(batch: "Batch", name: str, suspect: str) -> None:
     """Those that place the trouble alike are one outage, even while its cause is unsure."""
     state, systems, place = batch.state(name), batch.rules.systems, f"suspected {suspect}"
-    holders = joining.holders(batch.connection, [joining.origin_key(state, place)])
-    batch.lock(holders)
-    for other in sorted(holders & batch.changes.keys() - {name}):
+    holders, others = _lock_holders(batch, [joining.origin_key(state, place)], name)
+    for other in others:
         held = batch.state(other)
         if grouping.suspect(held, systems) == suspect:
             if not grouping.obstacle(state, held):
                 _merge(batch, [name], other, SENTINEL, f"both place the trouble in {suspect}")
             return
     joining.claim_origin(batch.connection, state, place, set(), holders)
+
+
+def _lock_holders(batch: "Batch", keys: list[str], name: str) -> tuple[set[str], list[str]]:
+    """All that hold the keys, and those of them besides `name` that still exist."""
+    holders = joining.holders(batch.connection, keys)
+    batch.lock(holders)
+    return holders, sorted(holders & batch.changes.keys() - {name})
 
 
 def ask(batch: "Batch", name: str, caller: Principal, command: api.Merge | api.Split) -> str:

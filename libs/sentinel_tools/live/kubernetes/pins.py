@@ -2,11 +2,11 @@
 
 import hashlib
 import json
-import re
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from sentinel_contracts.changes import MARK
 from sentinel_runtime import sealing
 from sentinel_runtime.errors import UserError
 from sentinel_runtime.redaction import REDACTED
@@ -14,8 +14,6 @@ from sentinel_runtime.secret import Secret
 
 from ...objects import presentable
 from .api import Raw
-
-_MARK = re.compile(r"\[REDACTED-[0-9a-f]{8}\]")
 
 
 def visible(kind: str, content: Raw) -> str:
@@ -50,7 +48,7 @@ class Pins:
 def _shown(kind: str, content: Raw) -> str:
     shown = presentable(content | {"kind": kind})
     del shown["kind"]
-    return _MARK.sub(REDACTED, json.dumps(shown, sort_keys=True))
+    return MARK.sub(REDACTED, json.dumps(shown, sort_keys=True))
 
 
 def _plain(text: str) -> str:

@@ -30,12 +30,8 @@ async def autoscaler_of(api: Api, workload: Raw) -> Raw | None:
     return None
 
 
-def _cuts_replicas(change: ObjectChange) -> bool:
-    counts = [(one.path, one.before, one.after) for one in change.differences]
-    match counts:
-        case [("spec.replicas", str(before), str(after))]:
-            return int(after) < int(before)
-    return False
+def _only_cuts_replicas(change: ObjectChange) -> bool:
+    return len(change.differences) == 1 and change.differences[0].cuts_replicas
 
 
 class Surveyor:
@@ -106,7 +102,7 @@ class Surveyor:
         if (raw["kind"], change.verb) != ("HorizontalPodAutoscaler", "created") or not target:
             return None
         known = await self._past.entries(change.namespace, kind=target["kind"], name=target["name"])
-        cut = next((one for one in known if one.at >= change.at and _cuts_replicas(one)), None)
+        cut = next((one for one in known if one.at >= change.at and _only_cuts_replicas(one)), None)
         workload = await fetch(self._api, outline(cut)) if cut else None
         if not (cut and workload) or str(workload["spec"]["replicas"]) != cut.differences[0].after:
             return None
