@@ -74,7 +74,9 @@ def chase_jobs(turn: Turn) -> None:
 
 def advance(turn: Turn) -> None:
     state = turn.state
-    idle = state.stage in (Stage.READING, Stage.WATCHING)
+    # Alerts that ended, and so began a check, may be back. A person's fix is given its time.
+    flapped = state.stage is Stage.CHECKING and state.verification_id not in state.reported_fixes
+    idle = flapped or state.stage in (Stage.READING, Stage.WATCHING)
     if state.reinvestigate_at and turn.now >= state.reinvestigate_at:
         state.reinvestigate_at = None
         state.queued = state.queued or (idle and state.firing_count > 0)
