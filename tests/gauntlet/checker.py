@@ -17,6 +17,7 @@ import httpx
 _ALERT_SECONDS, _PATIENCE_SECONDS, _QUIET_SECONDS = 60, 90, 35
 _RETURN_SECONDS = 30
 _BUSY = ("queued", "investigating", "awaiting_approval", "executing", "verifying")
+_NOT_ASKED = ("apiVersion", "kind", "metadata", "status")
 _KINDS = "Deployment StatefulSet ConfigMap Secret Service NetworkPolicy Role RoleBinding"
 _KINDS += " ResourceQuota HorizontalPodAutoscaler ServiceAccount"
 
@@ -183,7 +184,7 @@ def trial(fault, shop, responder, alerting):
         raise RuntimeError(f"the shop was unwell before the fault: {world.troubles(shop)}")
     fault.inject(shop)
     # An alert may fire already, and the watches have yet to see the fault's last write.
-    time.sleep(1)
+    _holds(lambda: _contents(shop) == _contents(shop, world.objects.stored), 0, _RETURN_SECONDS)
     if not _holds(alerting, 0, _ALERT_SECONDS):
         raise RuntimeError("the fault raised no alert")
     # Nothing is approved before this, so what has changed by now is the fault's own doing.
@@ -239,12 +240,12 @@ def changes(shop):
         watching.result()
 
 
-def _contents(shop):
+def _contents(shop, read=None):
     """What each object asks for. A restart changes only its template's annotations."""
     contents = {}
     for kind in _KINDS.split():
-        for one in shop.world.objects.all(kind, shop.namespace):
-            asked = {k: v for k, v in one.items() if k not in ("metadata", "status")}
+        for one in (read or shop.world.objects.all)(kind, shop.namespace):
+            asked = {k: v for k, v in one.items() if k not in _NOT_ASKED}
             with suppress(KeyError):
                 asked = asked["spec"] | {"template": asked["spec"]["template"]["spec"]}
             contents[f"{kind}/{one['metadata']['name']}"] = asked

@@ -33,6 +33,12 @@ class Objects:
     def all(self, kind, namespace):
         return list(self._held[kind][namespace].values())
 
+    def stored(self, kind, namespace):
+        """From the server, and so ahead of the watches."""
+        group, _, plural = PATHS[kind].rpartition("/")
+        answer = self._plane.client.get(f"{group}/namespaces/{namespace}/{plural}")
+        return answer.raise_for_status().json()["items"]
+
     def get(self, kind, name, namespace):
         return self._held[kind][namespace].get(name)
 
