@@ -91,3 +91,15 @@ async def test_demand_that_has_only_just_risen_may_be_a_burst(
     cluster.alert("HighLatency", "api", "Requests are slow.", 0.1)
     found = (await cluster.diagnosed(tmp_path)).diagnosis
     assert ("demand_rose" in found.facts, found.confidence) == (True, confidence)
+
+
+@pytest.mark.parametrize(("usual", "full"), [(0.85, True), (1, False)])
+async def test_a_busy_service_is_out_of_cpu_once_it_reaches_its_limit(
+    cluster, usual, full, tmp_path
+):
+    cluster.app("api", "1.1.0")
+    cluster.metric("api", "request_rate", 20, 60, ONSET)
+    cluster.series[API, "cpu_ratio"] = [(n, 1 if n < ONSET else usual) for n in range(90, -1, -1)]
+    cluster.slows("api")
+    found = (await cluster.diagnosed(tmp_path)).diagnosis
+    assert (found.cause == "cpu_saturation", "demand_rose" in found.facts) == (full, full)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from sentinel_contracts.changes import Difference
 from sentinel_contracts.jobs import TriageSummary
 from sentinel_contracts.signs import Link, Reader, Trait
 from sentinel_reasoning.ranking.origins import rank
@@ -57,6 +58,39 @@ def test_a_kind_that_is_not_known_could_do_anything(trouble):
     edit = sign(EDITED, Reader.CHANGE, 0, facts={"kind": "Widget", "verb": "edited"})
     links = [(FRONT, Link.GOVERNED_BY, EDITED)]
     assert proof_against(EDITED, [edit, *TROUBLES[trouble]], links) is Proof.FOLLOWS
+
+
+@pytest.mark.parametrize(("trouble", "proof"), [("busy", Proof.FOLLOWS), ("full", Proof.RECENT)])
+def test_an_autoscaler_that_was_deleted_is_missed_only_once_demand_rises(trouble, proof):
+    facts = {"kind": "HorizontalPodAutoscaler", "verb": "deleted"}
+    signs = [sign(EDITED, Reader.CHANGE, 0, facts=facts), *TROUBLES[trouble]]
+    assert proof_against(EDITED, signs, [(FRONT, Link.GOVERNED_BY, EDITED)]) is proof
+
+
+@pytest.mark.parametrize(
+    ("settings", "trouble", "proof"),
+    [
+        (["LOG_LEVEL"], "slow", Proof.FOLLOWS),
+        (["logging.format"], "miscounts", Proof.RECENT),
+        (["LOG_LEVEL", "ROUNDING"], "miscounts", Proof.FOLLOWS),
+        (["CATALOG_FORMAT"], "miscounts", Proof.FOLLOWS),
+    ],
+)
+def test_how_a_program_logs_can_burden_it_and_changes_no_answer(settings, trouble, proof):
+    diff = [Difference(path=f"data.{name}", before="a", after="b") for name in settings]
+    edit = sign(EDITED, Reader.CHANGE, 0, diff=diff, facts={"kind": "ConfigMap", "read_in": FRONT})
+    links = [(FRONT, Link.REFERS_TO, EDITED)]
+    assert proof_against(EDITED, [edit, *TROUBLES[trouble]], links) is proof
+
+
+@pytest.mark.parametrize(("limit", "proof"), [("1Gi", Proof.NONE), ("64Mi", Proof.FOLLOWS)])
+def test_a_callee_is_not_blamed_for_being_given_more_room(limit, proof):
+    diff = [Difference(path="containers[a].resources.limits.memory", before="256Mi", after=limit)]
+    signs = [
+        sign(FRONT, Reader.COMPLAINT, 0.6, Trait.RELAYED, text="refused", points_to=[STORE]),
+        sign(STORE, Reader.CHANGE, 0, Trait.RELEASE, diff=diff),
+    ]
+    assert proof_against(STORE, signs, [(FRONT, Link.CALLS, STORE)]) is proof
 
 
 @pytest.mark.parametrize(("measured", "proof"), [(True, Proof.FOLLOWS), (False, Proof.FITS)])

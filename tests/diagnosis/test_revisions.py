@@ -281,3 +281,20 @@ async def test_a_release_is_not_blamed_for_trouble_that_has_passed(cluster, well
         cluster.series[API, metric] = samples
     cluster.alert("HighLatency", "api", "Requests are slow.", 0.9)
     assert undone(await cluster.diagnosed(tmp_path)) == blamed
+
+
+def memory(limit):
+    def edit(template):
+        template["spec"]["containers"][0]["resources"] = {"limits": {"memory": limit}}
+
+    return edit
+
+
+@pytest.mark.parametrize(("limit", "return_to"), [("1Gi", "api-r2"), ("128Mi", None)])
+async def test_a_limit_that_was_raised_is_never_what_is_rolled_back(
+    cluster, limit, return_to, tmp_path
+):
+    steps = (600, memory("256Mi")), (ONSET + 3, image("2.0.0")), (JUST_BEFORE, memory(limit))
+    cluster.revised("api", *steps)
+    cluster.fails()
+    assert (await cluster.diagnosed(tmp_path)).diagnosis.facts.get("return_to") == return_to

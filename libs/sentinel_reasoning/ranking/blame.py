@@ -10,10 +10,10 @@ from sentinel_contracts.signs import Link, Reader, Sign, Trait
 
 from ..vocabulary import terms
 from ..wording import called, duration
-from .harms import could_do
+from .harms import could_do, only_gives_room
 from .proof import Proof
 from .standing import Standing
-from .timely import echoes, in_time, otherwise
+from .timely import echoes, in_time, is_unplaced, otherwise
 
 _AT_ONCE = timedelta(minutes=5)
 _SOON = timedelta(minutes=20)
@@ -68,6 +68,9 @@ def weigh(
     stale, restores = _missed(change, victim), "restores" in change.facts
     if restores and not stale:
         return blame(Proof.NONE, "it only took back an earlier Change")
+    crowded = link is Link.HOSTS or (link is None and is_unplaced(victim))
+    if only_gives_room(change) and not crowded:
+        return blame(Proof.NONE, "it only gave its pods more room")
     checked = None if restores else _found_at_fault(change, victim)
     lag = ((checked.start if checked else victim.onset) or since) - change.start
     if link is None and Trait.RELEASE in change.traits and _started_a_climb(change.start, victim):

@@ -53,7 +53,7 @@ def echoes(change: Sign, victim: Standing) -> bool:
 def _an_edit(change: Sign, victim: Standing, link: Link | None) -> Verdict:
     if _is_checked(victim) and not victim.has(Trait.CRASH):
         return otherwise(victim)
-    said, unplaced = victim.complaint, _is_unplaced(victim)
+    said, unplaced = victim.complaint, is_unplaced(victim)
     barred = link is Link.GOVERNED_BY and not victim.says(Trait.THROWN)
     barred |= bool(said and is_barred(said.text)) and "Role" in change.facts.get("kind", "")
     barred &= not unplaced or refuses_pods(change, victim)
@@ -73,7 +73,7 @@ def _its_own_release(change: Sign, victim: Standing) -> Verdict:
     said, echoed = victim.complaint, echoes(change, victim)
     if victim.hearsay and not echoed and victim.says(Trait.SURROUNDINGS):
         return _FITS
-    if _is_unplaced(victim) or (victim.has(Trait.LOAD) and victim.has(Trait.SATURATED)):
+    if is_unplaced(victim) or (victim.has(Trait.LOAD) and victim.has(Trait.SATURATED)):
         return otherwise(victim)
     if victim.weight < _SLIGHT:
         return _FITS
@@ -105,7 +105,7 @@ def _is_checked(victim: Standing) -> bool:
     return any(s.reader is Reader.CHECK and s.basis is Basis.MECHANISM for s in victim.signs)
 
 
-def _is_unplaced(victim: Standing) -> bool:
+def is_unplaced(victim: Standing) -> bool:
     """Its trouble comes before its code runs."""
     quiet = _is_checked(victim) and not victim.has(Trait.CRASH, Trait.FAILING)
     return victim.has(Trait.PLATFORM) or quiet

@@ -7,7 +7,7 @@ from ...scene import Scene
 from .degradation import degradation
 from .traces import traces
 
-_FULL = 0.8
+_FULL, _AT_THE_LIMIT = 0.8, 0.97
 _HEAVY = 0.5
 _PARTLY_FULL = 0.2
 _LEAST_THROTTLING = 0.15
@@ -29,7 +29,7 @@ async def saturations(scene: Scene) -> dict[str, Saturation]:
         ratio, cores, throttled, rate = (
             shifts.get(name) for name in ("cpu_ratio", "cpu_cores", "cpu_throttled", "request_rate")
         )
-        if ratio and ratio.level >= _FULL and ratio.rise >= 0.25:
+        if ratio and _filled(ratio, hurts=bool(view.origin(component))):
             shown, strength = [ratio], 0.92
         elif cores and throttled and cores.grew(1.3) and _held_back(throttled):
             # Throttling comes in bursts at start-up too, so it counts in full only if it hurts.
@@ -49,6 +49,12 @@ async def saturations(scene: Scene) -> dict[str, Saturation]:
         growth = shown[0].level / max(shown[0].usual, 1e-9)
         found[component] = Saturation(shown, strength, bool(rate and rate.grew(0.5 + growth / 2)))
     return found
+
+
+def _filled(ratio: Shift, *, hurts: bool) -> bool:
+    """One that was busy already has little room to rise, and then its harm must show it."""
+    pegged = hurts and ratio.level >= _AT_THE_LIMIT and ratio.grew(1.1)
+    return pegged or (ratio.level >= _FULL and ratio.rise >= 0.25)
 
 
 def _climbing(ratio: Shift) -> bool:
