@@ -51,7 +51,7 @@ async def test_keys_are_written_in_one_order_whatever_the_order_of_the_alerts(ri
     @event.listens_for(rig.store.engine, "before_execute")
     def note(_connection, statement, many, one, _options):
         if str(statement).startswith("INSERT INTO join_keys"):
-            written.extend(row["key"] for row in many or [one])
+            written.extend(row["key"] for row in many or one.get("rows", [one]))
 
     await rig.controller.take_alerts(
         [rig.alerts[0].model_copy(update={"fingerprint": s, "service": s}) for s in "cab"]
