@@ -1,35 +1,49 @@
 """Faults that were written without sight of the reasoner, and first run on finished code."""
 
+import hashlib
+import json
 import time
 from dataclasses import replace
 
+from tests.support.servers import wait_until
+
 from .fault import collector
-from .programs import Answer
+from .programs import Answer, Build
 from .shop import NGINX, PROVIDER
 
 HELD_OUT = []
 fault = collector(HELD_OUT)
 
-_DATABASE = "orders.pg.cloudbase.example"
-_REVIEWS = "widgets.starrate.example"
-_RBAC = "rbac.authorization.k8s.io"
+_DNS = {"ports": [{"port": 53, "protocol": "UDP"}, {"port": 53, "protocol": "TCP"}]}
+_GAP_SECONDS = 7
+"""Long enough for an alert, which fires just after the trouble has ended."""
 
 
-def _pods(**labels):
-    return {"podSelector": {"matchLabels": labels}}
+def _app(name):
+    return {"matchLabels": {"app": name}}
 
 
-def _ingress(app, port, /, **callers):
-    rule = {"from": [_pods(**callers)], "ports": [{"port": port}]}
-    return {**_pods(app=app), "policyTypes": ["Ingress"], "ingress": [rule]}
+def _pods(shop, name):
+    pods = shop.world.objects.all("Pod", shop.namespace)
+    return [pod for pod in pods if pod["metadata"]["labels"].get("app") == name]
 
 
-def _resources(cpu, memory="256Mi"):
-    return {"requests": {"cpu": "20m", "memory": "64Mi"}, "limits": {"cpu": cpu, "memory": memory}}
+def _limits(shop, name):
+    return shop.container(name)["resources"]["limits"]
 
 
-def _scale(shop, name, replicas):
-    shop.plane.patch("Deployment", name, {"spec": {"replicas": replicas}}, shop.namespace)
+def _change_service(shop, name, **spec):
+    shop.manifests["Service", name]["spec"].update(spec)
+    shop.apply("Service", name)
+
+
+def _ship_settings(shop, **data):
+    """With a checksum in the template, so that the pods roll."""
+    settings = shop.manifests["ConfigMap", "checkout-settings"]["data"]
+    settings.update(data)
+    checksum = hashlib.sha256(json.dumps(settings).encode()).hexdigest()
+    shop.spec("checkout")["template"]["metadata"]["annotations"] = {"checksum/config": checksum}
+    shop.ship("checkout")
 
 
 def _autoscaler(shop, name, least, most):
@@ -38,476 +52,562 @@ def _autoscaler(shop, name, least, most):
     shop.add("HorizontalPodAutoscaler", name, spec=spec)
 
 
-def _running(shop, name):
-    pods = shop.world.objects.all("Pod", shop.namespace)
-    chosen = [pod for pod in pods if pod["metadata"].get("labels", {}).get("app") == name]
-    return [process for pod in chosen if (process := shop.world.kubelet.process(pod))]
+def _admit(shop, policy, name, caller):
+    rule = {"from": [{"podSelector": _app(caller)}]}
+    spec = {"podSelector": _app(name), "policyTypes": ["Ingress"], "ingress": [rule]}
+    shop.add("NetworkPolicy", policy, spec=spec)
+
+
+# Releases
+
+
+@fault("service/payments", says=r"5\.2\.0", mend="Deployment/payments")
+def callers_harmless_release_follows_a_bad_one(shop):
+    failure = "building charge: amount 19.990000000000002 is not a whole number of cents"
+    shop.release("payments", "5.2.0", fails=0.35, failure=failure)
+    shop.rolled_out("payments")
+    shop.release_innocently("checkout")
 
 
 @fault(
-    "service/catalog",
-    says="pull|not found|no tag|without a tag",
-    mend="Deployment/catalog",
-    innocent="payments",
+    "service/payments",
+    says=("sha256|digest", "pull|not found"),
+    mend="Deployment/payments",
+    innocent="catalog",
 )
-def pipeline_drops_the_tag_from_the_image(shop):
-    shop.ship("catalog", image=shop.container("catalog")["image"].rpartition(":")[0])
+def release_pins_a_digest_that_only_the_builder_has(shop):
+    digest = hashlib.sha256(b"payments 5.1.1").hexdigest()
+    shop.ship("payments", image=f"registry.example/{shop.namespace}/payments@sha256:{digest}")
 
 
-@fault("service/payments", says="WEBHOOK_(CALLBACK|CALBACK)_URL", mend="Deployment/payments")
-def releases_new_variable_is_misspelt_in_its_manifest(shop):
-    url = "https://shop.example/hooks/cardpay"
-    shop.container("payments")["env"].append({"name": "WEBHOOK_CALBACK_URL", "value": url})
-    shop.release("payments", "5.2.0", requires=("WEBHOOK_CALLBACK_URL",))
-
-
-@fault(
-    "service/orders-db",
-    says="pg_partman|alpine",
-    mend="StatefulSet/orders-db",
-    innocent="checkout",
-)
-def database_image_lacks_a_preloaded_extension(shop):
-    lines = (
-        'FATAL:  could not access file "pg_partman_bgw": No such file or directory',
-        "LOG:  database system is shut down",
+@fault("service/orders-db", says="alpine", mend="StatefulSet/orders-db", innocent="checkout")
+def database_moves_to_an_image_with_another_user(shop):
+    last_words = (
+        'FATAL:  data directory "/var/lib/postgresql/data" has wrong ownership',
+        "HINT:  The server must be started by the user that owns the data directory.",
     )
-    shop.release("orders-db", "16.3-alpine", panics=lines)
-
-
-@fault("service/catalog", says="memory|OOM", mend="Deployment/catalog", shows_in=12)
-def leak_outlives_a_raised_limit(shop):
-    shop.release("catalog", "1.9.0", leaks=40)
-    time.sleep(7)
-    shop.ship("catalog", resources=_resources("2", "384Mi"))
-
-
-@fault("service/catalog", says=r"1\.10\.0", mend="Deployment/catalog", innocent="storefront")
-def slow_release_is_scaled_up_in_hope(shop):
-    shop.release("catalog", "1.10.0", seconds=1.1)
-    time.sleep(4)
-    _scale(shop, "catalog", 3)
-
-
-@fault("service/payments", says=r"5\.3\.0|idempotency", mend="Deployment/payments")
-def reverted_release_is_shipped_again(shop):
-    good = shop.container("payments")["image"]
-    failure = "building charge: idempotency key is longer than 64 bytes"
-    shop.release("payments", "5.3.0", fails=0.45, failure=failure)
-    bad = shop.container("payments")["image"]
-    time.sleep(1)
-    shop.ship("payments", image=good)
-    time.sleep(8)
-    shop.ship("payments", image=bad)
+    shop.release("orders-db", "16.3-alpine", panics=last_words)
 
 
 @fault(
     "service/checkout",
-    says=r"2\.5\.0|voucher",
-    mend="Deployment/checkout ConfigMap/checkout-settings",
-    managed_by="argo",
-    innocent="catalog",
+    says=(r"2\.5\.0", "deadlock"),
+    mend="Deployment/checkout",
+    managed_by="helm",
+    innocent="payments",
 )
-def argo_ships_a_rare_failure_with_a_harmless_setting(shop):
-    shop.manifests["ConfigMap", "checkout-settings"]["data"]["LOG_FORMAT"] = "json"
-    failure = "applying voucher: total does not match the sum of its lines"
-    shop.release("checkout", "2.5.0", fails=0.12, failure=failure)
+def helm_ships_a_build_that_locks_rows_in_a_new_order(shop):
+    failure = "reserving stock: pq: deadlock detected (SQLSTATE 40P01)"
+    shop.release("checkout", "2.5.0", fails=0.18, failure=failure, seconds=0.12)
 
 
-@fault("service/storefront", says=r"3\.3\.0|brotli", mend="Deployment/storefront")
-def front_doors_module_is_built_for_another_nginx(shop):
-    shop.spec("storefront")["strategy"] = {
-        "type": "RollingUpdate",
-        "rollingUpdate": {"maxUnavailable": "100%", "maxSurge": 1},
-    }
-    line = (
-        'nginx: [emerg] module "/usr/lib/nginx/modules/ngx_http_brotli_filter_module.so" '
-        "version 1025004 instead of 1027002"
-    )
-    shop.release("storefront", "3.3.0", panics=(line,))
+@fault("service/catalog", says=r"1\.9\.0", mend="Deployment/catalog")
+def release_train_carries_one_bad_build_among_four(shop):
+    grumbles = shop.world.registry[shop.container("catalog")["image"]].grumbles
+    failure = 'rendering product: template: card:14: nil pointer evaluating "Variant.Price"'
+    shop.release("payments", "5.2.0")
+    shop.release("catalog", "1.9.0", fails=0.4, failure=failure, grumbles=grumbles)
+    shop.release("checkout", "2.5.0")
+    shop.release("storefront", "3.3.0")
+
+
+@fault("service/checkout", says="nightly", mend="Deployment/checkout", managed_by="flux")
+def flux_image_policy_admits_a_nightly_build(shop):
+    grumbles = "WARN development build: assertions and synchronous query tracing are on"
+    shop.release("checkout", "2.5.0-nightly.412", seconds=0.7, work=2, grumbles=grumbles)
+
+
+# Settings
 
 
 @fault(
     "configmap/checkout-settings",
-    says="DB_POOL_SIZE",
+    says=("PAYMENTS_URL", "https|443"),
     mend="ConfigMap/checkout-settings Deployment/checkout",
-    managed_by="flux",
+    managed_by="argo",
     innocent="payments",
 )
-def flux_sets_the_pool_to_zero_meaning_no_limit(shop):
-    shop.configure("checkout-settings", DB_POOL_SIZE="0")
-    time.sleep(3)
-    shop.lose_pods("checkout")
+def argo_moves_a_caller_to_https_before_its_server(shop):
+    _ship_settings(shop, PAYMENTS_URL="https://payments:443")
 
 
 @fault(
-    "service/checkout",
-    says="password",
-    mend="Deployment/checkout ConfigMap/checkout-settings",
+    "configmap/checkout-settings",
+    says="PAYMENTS_TIMEOUT_MS",
+    mend="ConfigMap/checkout-settings Deployment/checkout",
     managed_by="helm",
 )
-def helm_falls_back_to_the_charts_sample_password(shop):
-    shop.ship("checkout", env=[{"name": "DB_PASSWORD", "value": "changeme"}])
-
-
-@fault(
-    "configmap/storefront-nginx",
-    says="<<<<<<<|conflict|not terminated",
-    mend="ConfigMap/storefront-nginx",
-    innocent="catalog",
-)
-def merge_markers_are_left_in_the_proxys_config(shop):
-    conflict = (
-        "<<<<<<< HEAD\n    listen 8080;\n=======\n    listen 8080 reuseport;\n>>>>>>> tuning\n"
-    )
-    text = NGINX.replace("    listen 8080;\n", conflict)
-    shop.configure("storefront-nginx", **{"nginx.conf": text})
-    shop.lose_pods("storefront")
-
-
-def _provider_in_a_config(shop):
-    shop.add("ConfigMap", "endpoints", data={"cardpay": f"https://{PROVIDER}", "region": "eu"})
-    source = {"configMapKeyRef": {"name": "endpoints", "key": "cardpay"}}
-    shop.container("payments")["env"] = [{"name": "PROVIDER_URL", "valueFrom": source}]
-
-
-@fault(
-    "configmap/endpoints",
-    says=r"cardpay\.exmaple",
-    mend="ConfigMap/endpoints",
-    prepare=_provider_in_a_config,
-)
-def harmless_release_picks_up_a_mistyped_endpoint(shop):
-    shop.configure("endpoints", cardpay="https://api.cardpay.exmaple")
-    time.sleep(5)
-    shop.release("payments", "5.1.1")
+def helm_template_has_two_values_in_each_others_place(shop):
+    _ship_settings(shop, PAYMENTS_TIMEOUT_MS="50", DB_POOL_SIZE="3000")
 
 
 @fault(
     "configmap/checkout-settings",
-    says=r"\bPORT\b.*5432|5432.*\bPORT\b",
+    says=r"DB_HOST|PAYMENTS_URL|checkout\.env",
     mend="ConfigMap/checkout-settings",
     innocent="storefront",
 )
-def databases_port_is_added_under_the_listeners_name(shop):
-    shop.configure("checkout-settings", PORT="5432")
+def settings_are_loaded_as_one_file_instead_of_keys(shop):
+    settings = shop.manifests["ConfigMap", "checkout-settings"]
+    text = "".join(f"{key}={value}\n" for key, value in settings["data"].items())
+    settings["data"] = {"checkout.env": text}
+    shop.apply("ConfigMap", "checkout-settings")
     shop.lose_pods("checkout")
 
 
-def _checkouts_egress(shop):
-    rules = [
-        {"ports": [{"port": 53, "protocol": "UDP"}]},
-        {"to": [_pods(app="orders-db")], "ports": [{"port": 5432}]},
-        {"to": [_pods(app="payments")], "ports": [{"port": 8080}]},
+@fault("configmap/checkout-settings", says="DB_POOL_SIZE", mend="ConfigMap/checkout-settings")
+def bad_setting_lies_under_two_harmless_edits(shop):
+    for edit in ({"DB_POOL_SIZE": "1"}, {"GIFT_WRAP": "true"}, {"LOG_LEVEL": "warn"}):
+        shop.configure("checkout-settings", **edit)
+        time.sleep(2)
+    shop.lose_pods("checkout")
+
+
+def _payments_uses_the_first_endpoint(shop):
+    shop.outside("v1.cardpay.example", Answer(0, 0.04))
+    shop.add("ConfigMap", "payments-settings", data={"PROVIDER_URL": "https://v1.cardpay.example"})
+    del shop.container("payments")["env"]
+    shop.container("payments")["envFrom"] = [{"configMapRef": {"name": "payments-settings"}}]
+
+
+@fault(
+    r"service/payments|configmap/payments-settings|external/v1\.cardpay\.example",
+    says=r"v1\.cardpay|PROVIDER_URL",
+    mend="Pod/payments",
+    prepare=_payments_uses_the_first_endpoint,
+)
+def endpoint_is_retired_before_the_pods_read_its_successor(shop):
+    shop.configure("payments-settings", PROVIDER_URL=f"https://{PROVIDER}")
+    time.sleep(5)
+    gone = f"410 Gone: this endpoint is retired, use {PROVIDER}"
+    shop.outside("v1.cardpay.example", Answer(1, 0.03, gone))
+
+
+def _checkout_needs_a_tax_region(shop):
+    shop.push("checkout", "2.4.0", Build(requires=("TAX_REGION",)))
+    shop.container("checkout")["env"] += [
+        {"name": "TAX_REGION", "value": "eu"},
+        {"name": "OLD_BASKET_UI", "value": "false"},
+        {"name": "STATSD_PREFIX", "value": "shop.checkout"},
     ]
-    spec = {**_pods(app="checkout"), "policyTypes": ["Egress"], "egress": rules}
-    shop.add("NetworkPolicy", "checkout-egress", spec=spec)
-
-
-@fault(
-    "networkpolicy/checkout-egress",
-    says="6432|5432",
-    mend="NetworkPolicy/checkout-egress",
-    prepare=_checkouts_egress,
-    innocent="checkout",
-)
-def egress_moves_to_the_poolers_port_ahead_of_the_program(shop):
-    rules = shop.manifests["NetworkPolicy", "checkout-egress"]["spec"]["egress"]
-    rules[1]["ports"] = [{"port": 6432}]
-    shop.apply("NetworkPolicy", "checkout-egress")
-
-
-def _guarded_database(shop):
-    shop.add("NetworkPolicy", "database-clients", spec=_ingress("orders-db", 5432, app="checkout"))
-
-
-@fault(
-    "networkpolicy/database-clients",
-    says="reports",
-    mend="NetworkPolicy/database-clients",
-    prepare=_guarded_database,
-)
-def new_client_replaces_the_old_one_in_a_policy(shop):
-    shop.create(
-        "NetworkPolicy", "database-clients", spec=_ingress("orders-db", 5432, app="reports")
-    )
-
-
-@fault("role/rates-reader", says="configmap", mend="Role/rates-reader", innocent="payments")
-def role_names_its_resource_in_the_singular(shop):
-    shop.manifests["Role", "rates-reader"]["rules"][0]["resources"] = ["configmap"]
-    shop.apply("Role", "rates-reader")
-
-
-def _rights_as_a_user(shop):
-    binding = shop.manifests.pop(("RoleBinding", "payments-rates"))
-    subjects = [
-        {"kind": "User", "apiGroup": _RBAC, "name": "deploy-bot"},
-        {
-            "kind": "User",
-            "apiGroup": _RBAC,
-            "name": f"system:serviceaccount:{shop.namespace}:payments",
-        },
-    ]
-    shop.add("RoleBinding", "legacy-readers", roleRef=binding["roleRef"], subjects=subjects)
-
-
-@fault(
-    "rolebinding/legacy-readers",
-    says="payments",
-    mend="RoleBinding/legacy-readers",
-    prepare=_rights_as_a_user,
-)
-def access_review_prunes_a_user_that_is_a_service_account(shop):
-    shop.manifests["RoleBinding", "legacy-readers"]["subjects"].pop()
-    shop.apply("RoleBinding", "legacy-readers")
-
-
-@fault(
-    "networkpolicy/quarantine-drill",
-    says="payments",
-    mend="NetworkPolicy/quarantine-drill",
-    innocent="checkout",
-)
-def quarantine_drill_is_run_in_production(shop):
-    spec = {**_pods(app="payments"), "policyTypes": ["Ingress", "Egress"]}
-    shop.create("NetworkPolicy", "quarantine-drill", spec=spec)
 
 
 @fault(
     "service/checkout",
-    says="gpu",
-    mend="Deployment/checkout ConfigMap/checkout-settings",
-    managed_by="flux",
+    says="TAX_REGION",
+    mend="Deployment/checkout",
+    managed_by="argo",
+    innocent="catalog",
+    prepare=_checkout_needs_a_tax_region,
 )
-def flux_patch_for_a_model_server_asks_for_a_gpu(shop):
-    resources = _resources("250m")
-    resources["requests"]["nvidia.com/gpu"] = resources["limits"]["nvidia.com/gpu"] = "1"
-    shop.ship("checkout", resources=resources)
+def argo_tidies_away_three_variables_and_one_was_in_use(shop):
+    shop.ship("checkout", env=shop.container("checkout")["env"][:1])
+
+
+def _a_config_for_the_recovery_site(shop):
+    text = NGINX.replace("//checkout:", "//checkout.dr.internal:")
+    text = text.replace("//catalog:", "//catalog.dr.internal:")
+    shop.add("ConfigMap", "storefront-nginx-dr", data={"nginx.conf": text})
 
 
 @fault(
-    "limitrange/burst-ratio",
-    says="ratio",
-    mend="LimitRange/burst-ratio",
+    "service/storefront",
+    says="storefront-nginx-dr",
+    mend="Deployment/storefront",
+    prepare=_a_config_for_the_recovery_site,
+)
+def front_door_mounts_the_recovery_sites_config(shop):
+    shop.pod("storefront")["volumes"][0]["configMap"]["name"] = "storefront-nginx-dr"
+    shop.ship("storefront")
+
+
+# Policies and roles
+
+
+def _payments_has_an_egress_list(shop):
+    rules = [_DNS, {"ports": [{"port": 443}]}]
+    spec = {"podSelector": _app("payments"), "policyTypes": ["Egress"], "egress": rules}
+    shop.add("NetworkPolicy", "payments-egress", spec=spec)
+
+
+@fault(
+    "networkpolicy/payments-egress",
+    says=r"dns|lookup|\b53\b",
+    mend="NetworkPolicy/payments-egress",
+    innocent="payments",
+    prepare=_payments_has_an_egress_list,
+)
+def dns_rule_is_narrowed_to_pods_without_their_namespace(shop):
+    resolvers = {"podSelector": {"matchLabels": {"k8s-app": "kube-dns"}}}
+    rules = shop.manifests["NetworkPolicy", "payments-egress"]["spec"]["egress"]
+    rules[0] = _DNS | {"to": [resolvers]}
+    shop.apply("NetworkPolicy", "payments-egress")
+
+
+def _a_stopgap_hides_a_stale_policy(shop):
+    spec = {"podSelector": {}, "policyTypes": ["Ingress"], "ingress": [{}]}
+    shop.add("NetworkPolicy", "temporary-allow-all", spec=spec)
+    _admit(shop, "orders-db-ingress", "orders-db", "orders-api")
+
+
+@fault(
+    "networkpolicy/(temporary-allow-all|orders-db-ingress)",
+    says="orders-db|database",
+    mend="NetworkPolicy/temporary-allow-all NetworkPolicy/orders-db-ingress",
+    prepare=_a_stopgap_hides_a_stale_policy,
+)
+def stopgap_is_removed_and_uncovers_a_stale_policy(shop):
+    shop.delete("NetworkPolicy", "temporary-allow-all")
+
+
+@fault(
+    "networkpolicy/storefront-tracing",
+    says="egress|outbound|outgoing",
+    mend="NetworkPolicy/storefront-tracing",
     innocent="storefront",
 )
-def overcommit_ratio_refuses_a_replacement(shop):
-    limits = [{"type": "Container", "maxLimitRequestRatio": {"cpu": "20"}}]
-    shop.create("LimitRange", "burst-ratio", spec={"limits": limits})
-    time.sleep(2)
-    shop.lose_pods("payments")
+def allowance_for_tracing_becomes_the_front_doors_only_way_out(shop):
+    traces = {"to": [{"podSelector": _app("otel-collector")}], "ports": [{"port": 4317}]}
+    spec = {"podSelector": _app("storefront"), "policyTypes": ["Egress"], "egress": [_DNS, traces]}
+    shop.create("NetworkPolicy", "storefront-tracing", spec=spec)
 
 
-def _small_defaults(shop):
-    defaults = {"default": {"memory": "96Mi"}, "defaultRequest": {"memory": "64Mi"}}
-    shop.add("LimitRange", "defaults", spec={"limits": [{"type": "Container", **defaults}]})
-
-
-@fault(
-    "service/catalog",
-    says="memory|OOM",
-    mend="Deployment/catalog",
-    prepare=_small_defaults,
-)
-def limits_are_dropped_under_a_standing_default(shop):
-    shop.ship("catalog", resources={"requests": {"cpu": "20m", "memory": "64Mi"}})
-
-
-@fault("service/payments", says="port", mend="Service/payments", innocent="checkout")
-def services_two_ports_change_places(shop):
-    ports = [{"port": 8080, "targetPort": 80}]
-    shop.plane.patch("Service", "payments", {"spec": {"ports": ports}}, shop.namespace)
-
-
-@fault("service/orders-db", says="selector|selects", mend="Service/orders-db")
-def copied_service_sends_the_databases_callers_to_the_catalog(shop):
-    shop.manifests["Service", "orders-db"]["spec"]["selector"] = {"app": "catalog"}
-    shop.apply("Service", "orders-db")
+def _role_reads_everything(shop):
+    shop.manifests["Role", "rates-reader"]["rules"][0]["resources"] = ["*"]
 
 
 @fault(
-    "service/payments",
-    says="delet|remov|renam|no such host|missing",
-    mend="Service/payments Service/payments-api",
-    innocent="catalog",
-)
-def service_is_renamed_ahead_of_its_caller(shop):
-    spec = {"selector": {"app": "payments"}, "ports": [{"port": 80, "targetPort": 8080}]}
-    shop.create("Service", "payments-api", spec=spec)
-    shop.delete("Service", "payments")
-
-
-def _four_small_front_doors(shop):
-    shop.spec("storefront")["replicas"] = 4
-    shop.container("storefront")["resources"] = _resources("125m")
-    _autoscaler(shop, "storefront", 4, 8)
-
-
-@fault(
-    "service/storefront|horizontalpodautoscaler/storefront",
-    says="replica|autoscal|scaled",
-    mend="Deployment/storefront HorizontalPodAutoscaler/storefront",
-    prepare=_four_small_front_doors,
-)
-def teardown_removes_an_autoscaler_and_leaves_one_pod(shop):
-    shop.delete("HorizontalPodAutoscaler", "storefront")
-    time.sleep(3)
-    _scale(shop, "storefront", 1)
-
-
-def _one_small_card_worker(shop):
-    shop.container("payments")["resources"] = _resources("125m")
-
-
-@fault(
-    "service/payments",
-    says="traffic|demand|load|request rate|cpu|capacity",
-    mend="Deployment/payments",
-    prepare=_one_small_card_worker,
-    innocent="checkout",
-)
-def payday_finds_the_bottleneck_two_hops_down(shop):
-    shop.demand = 120
-
-
-@fault(f"external/{PROVIDER}", says="tls|protocol version", innocent="payments")
-def provider_retires_a_tls_version(shop):
-    shop.outside(PROVIDER, Answer(1, 0.03, "remote error: tls: protocol version not supported"))
-
-
-def _pool_size_in_a_secret(shop):
-    shop.add("Secret", "checkout-vault", stringData={"pool": "50"})
-    source = {"secretKeyRef": {"name": "checkout-vault", "key": "pool"}}
-    shop.container("checkout")["env"].append({"name": "DB_POOL_SIZE", "valueFrom": source})
-
-
-@fault(
-    "secret/checkout-vault",
-    says="DB_POOL_SIZE|checkout-vault",
-    prepare=_pool_size_in_a_secret,
-)
-def vault_sync_writes_an_unrendered_value(shop):
-    body = {"stringData": {"pool": "<no value>"}}
-    shop.plane.patch("Secret", "checkout-vault", body, shop.namespace)
-    time.sleep(1)
-    shop.lose_pods("checkout")
-
-
-def _hosted_database(shop):
-    shop.outside(_DATABASE, Answer(0, 0.008))
-    shop.manifests["ConfigMap", "checkout-settings"]["data"]["DB_HOST"] = _DATABASE
-
-
-@fault(
-    f"external/{_DATABASE}",
-    says="connection slots|too many connections",
-    prepare=_hosted_database,
-    innocent="catalog",
-)
-def neighbour_uses_up_the_hosted_databases_connections(shop):
-    error = (
-        f"connecting to {_DATABASE}:5432: pq: remaining connection slots are reserved for "
-        "non-replication superuser connections"
-    )
-    shop.outside(_DATABASE, Answer(0.6, 0.01, error))
-
-
-def _reviews_from_a_vendor(shop):
-    shop.outside(_REVIEWS, Answer(0, 0.05))
-    route = f"    location /reviews {{ proxy_pass https://{_REVIEWS}; }}\n"
-    text = NGINX.replace("    location /products", route + "    location /products")
-    shop.manifests["ConfigMap", "storefront-nginx"]["data"]["nginx.conf"] = text
-
-
-@fault(f"external/{_REVIEWS}", says="too big|header", prepare=_reviews_from_a_vendor)
-def reviews_vendor_sends_headers_too_big_to_proxy(shop):
-    shop.outside(_REVIEWS, Answer(0.8, 0.06, "upstream sent too big header"))
-
-
-@fault("service/orders-db", says="invalid page|corrupt")
-def orders_table_has_a_corrupt_page(shop):
-    image = shop.container("orders-db")["image"]
-    failure = "pq: invalid page in block 48213 of relation base/16384/24601"
-    shop.world.registry[image] = replace(shop.world.registry[image], fails=0.3, failure=failure)
-    for process in _running(shop, "orders-db"):
-        process.build = shop.world.registry[image]
-
-
-@fault(innocent="payments")
-def prober_sticks_on_a_front_door_that_has_moved(shop):
-    _scale(shop, "storefront", 2)
-    time.sleep(3)
-    _scale(shop, "storefront", 1)
-    shop.prober_works = False
-
-
-@fault()
-def nightly_backup_slows_the_database_and_ends(shop):
-    builds = [(process, process.build) for process in _running(shop, "orders-db")]
-    for process, build in builds:
-        process.build = replace(build, seconds=1.2, grumbles="LOG:  base backup in progress")
-    time.sleep(10)
-    for process, build in builds:
-        process.build = build
-
-
-@fault()
-def wrong_selector_is_put_back_by_its_author(shop):
-    spec = shop.manifests["Service", "catalog"]["spec"]
-    spec["selector"] = {"app": "catalogue"}
-    shop.apply("Service", "catalog")
-    time.sleep(10)
-    spec["selector"] = {"app": "catalog"}
-    shop.apply("Service", "catalog")
-
-
-@fault(
-    "service/catalog",
     "role/rates-reader",
-    says=(r"replica|scaled", "secrets|configmaps"),
-    mend="Deployment/catalog Role/rates-reader",
+    says="configmaps",
+    mend="Role/rates-reader",
+    innocent="checkout",
+    prepare=_role_reads_everything,
 )
-def a_parked_catalog_and_a_role_moved_to_secrets(shop):
-    _scale(shop, "catalog", 0)
-    shop.manifests["Role", "rates-reader"]["rules"][0]["resources"] = ["secrets"]
+def audit_spells_out_a_wildcard_and_misses_a_resource(shop):
+    rule = shop.manifests["Role", "rates-reader"]["rules"][0]
+    rule["resources"] = ["pods", "services", "endpoints"]
     shop.apply("Role", "rates-reader")
 
 
+def _catalog_is_recreated(shop):
+    shop.spec("catalog")["strategy"] = {"type": "Recreate"}
+
+
 @fault(
-    "networkpolicy/catalog-metrics",
-    "service/payments",
-    says=("9090|8080|ingress", r"5\.4\.0|tzdata|time zone"),
-    mend="NetworkPolicy/catalog-metrics Deployment/payments",
+    "resourcequota/object-counts",
+    says="replica ?set",
+    mend="ResourceQuota/object-counts Deployment/catalog",
+    prepare=_catalog_is_recreated,
+)
+def quota_on_replica_sets_strands_a_recreate_rollout(shop):
+    def counted():
+        quota = shop.plane.get("ResourceQuota", "object-counts", shop.namespace)
+        return bool(quota.get("status", {}).get("used"))
+
+    shop.create("ResourceQuota", "object-counts", spec={"hard": {"count/replicasets.apps": "5"}})
+    wait_until(counted, "object-counts")
+    time.sleep(1)
+    same = shop.world.registry[shop.container("catalog")["image"]]
+    shop.ship("catalog", image=shop.push("catalog", "1.8.1", same))
+
+
+# Resources, probes and processes
+
+
+@fault("service/payments", says="cpu|throttl", mend="Deployment/payments")
+def rightsizing_trims_four_workloads_and_starves_one(shop):
+    trimmed = {"catalog": "500m", "payments": "90m", "checkout": "200m", "storefront": "1"}
+    for name, cpu in trimmed.items():
+        _limits(shop, name)["cpu"] = cpu
+        shop.ship(name)
+
+
+@fault(
+    "service/checkout",
+    says="binpack|schedulerName",
+    mend="Deployment/checkout",
+    managed_by="flux",
     innocent="storefront",
 )
-def a_policy_for_the_metrics_port_and_an_image_without_time_zones(shop):
-    shop.create("NetworkPolicy", "catalog-metrics", spec=_ingress("catalog", 9090))
-    failure = "stamping charge: unknown time zone Europe/Berlin"
-    shop.release("payments", "5.4.0", fails=0.7, failure=failure)
+def flux_names_a_scheduler_that_is_not_installed(shop):
+    shop.pod("checkout")["schedulerName"] = "binpack-scheduler"
+    shop.ship("checkout")
+
+
+@fault("service/orders-db", says="liveness", mend="StatefulSet/orders-db")
+def database_is_killed_for_an_exporter_that_it_does_not_run(shop):
+    shop.ship("orders-db", livenessProbe={"httpGet": {"path": "/metrics", "port": 9187}})
+
+
+@fault("service/checkout", says=r"\block", mend="Pod/checkout", innocent="catalog")
+def one_replica_of_two_hangs_on_a_lock(shop):
+    process = shop.world.kubelet.process(_pods(shop, "checkout")[0])
+    failure = "acquiring in-process basket lock: timed out, still held by goroutine 4182"
+    process.build = replace(process.build, fails=0.7, seconds=1.2, failure=failure)
+
+
+# Services
+
+
+@fault("service/payments", says="pod-template-hash", mend="Service/payments Deployment/payments")
+def service_is_pinned_to_a_template_hash_and_a_release_follows(shop):
+    labels = _pods(shop, "payments")[0]["metadata"]["labels"]
+    selector = {key: labels[key] for key in ("app", "pod-template-hash")}
+    _change_service(shop, "payments", selector=selector)
+    time.sleep(3)
+    shop.release_innocently("payments")
+
+
+def _a_small_standby(shop):
+    shop.workload("catalog-standby", "1.8.0", cpu="60m")
+    shop.container("catalog-standby")["image"] = shop.container("catalog")["image"]
+    del shop.manifests["Service", "catalog-standby"]
+
+
+@fault(
+    "service/catalog(-standby)?",
+    says=("standby", "select|switch|cpu|throttl"),
+    mend="Service/catalog Deployment/catalog-standby",
+    innocent="storefront",
+    prepare=_a_small_standby,
+)
+def traffic_is_switched_to_a_standby_too_small_for_it(shop):
+    _change_service(shop, "catalog", selector={"app": "catalog-standby"})
+
+
+def _a_preview_beside_payments(shop):
+    refusal = "401 Unauthorized: a live card cannot be charged in test mode"
+    shop.outside("test.cardpay.example", Answer(1, 0.03, refusal))
+    env = [{"name": "PROVIDER_URL", "value": "https://test.cardpay.example"}]
+    shop.workload("payments-preview", "5.2.0-rc1", env=env)["serviceAccountName"] = "payments"
+    shop.container("payments-preview")["image"] = shop.push("payments", "5.2.0-rc1")
+    for name, track in (("payments", "stable"), ("payments-preview", "preview")):
+        labels = {"app": "payments", "track": track}
+        shop.spec(name)["selector"] = {"matchLabels": dict(labels)}
+        shop.spec(name)["template"]["metadata"]["labels"] = dict(labels)
+        shop.manifests["Service", name]["spec"]["selector"] = dict(labels)
+
+
+@fault(
+    "service/payments",
+    says="track|selector",
+    mend="Service/payments",
+    prepare=_a_preview_beside_payments,
+)
+def selector_loses_its_track_and_takes_in_a_preview(shop):
+    _change_service(shop, "payments", selector={"app": "payments"})
+
+
+# Scaling
+
+
+def _an_autoscaler_under_a_quota(shop):
+    _autoscaler(shop, "checkout", 2, 4)
+    shop.add("ResourceQuota", "team-pods", spec={"hard": {"pods": "14"}})
+
+
+@fault(
+    "horizontalpodautoscaler/checkout|resourcequota/team-pods",
+    says="quota",
+    mend="HorizontalPodAutoscaler/checkout Deployment/checkout ResourceQuota/team-pods",
+    prepare=_an_autoscaler_under_a_quota,
+)
+def autoscalers_floor_is_raised_past_the_quota(shop):
+    _autoscaler(shop, "checkout", 12, 16)
+    shop.apply("HorizontalPodAutoscaler", "checkout")
+
+
+def _a_modest_front_door(shop):
+    _limits(shop, "storefront")["cpu"] = "500m"
+
+
+@fault(
+    "service/storefront",
+    says="cpu|throttl|traffic|demand|load",
+    mend="Deployment/storefront",
+    innocent="checkout",
+    prepare=_a_modest_front_door,
+)
+def broadcast_slows_the_front_door_without_one_error(shop):
+    shop.demand = 97
+
+
+def _three_pods_with_small_pools(shop):
+    shop.demand = 120
+    shop.spec("checkout")["replicas"] = 3
+    shop.manifests["ConfigMap", "checkout-settings"]["data"]["DB_POOL_SIZE"] = "10"
+
+
+@fault(
+    "service/checkout",
+    says="replica|scaled",
+    mend="Deployment/checkout",
+    managed_by="argo",
+    prepare=_three_pods_with_small_pools,
+)
+def argo_trades_three_pods_for_a_large_one_with_one_pool(shop):
+    shop.spec("checkout")["replicas"] = 1
+    _limits(shop, "checkout").update(cpu="1", memory="768Mi")
+    shop.ship("checkout")
+
+
+# Two at once
 
 
 @fault(
     "service/catalog",
-    "configmap/checkout-settings|service/checkout",
-    says=("delet|remov|no such host|missing", "PAYMENTS_TIMEOUT_MS"),
-    mend="Service/catalog ConfigMap/checkout-settings Deployment/checkout",
-    managed_by="helm",
+    "rolebinding/payments-rates",
+    says=(r"1\.8\.2", "group|subject"),
+    mend="Deployment/catalog RoleBinding/payments-rates",
 )
-def a_swept_headless_service_and_a_timeout_rendered_empty(shop):
-    shop.manifests["ConfigMap", "checkout-settings"]["data"]["PAYMENTS_TIMEOUT_MS"] = ""
-    shop.spec("checkout")["template"]["metadata"]["annotations"] = {"checksum/config": "7be41c90"}
-    shop.ship("checkout")
-    shop.delete("Service", "catalog")
+def a_build_without_its_assets_and_a_binding_to_a_misspelt_group(shop):
+    last_words = ("FATAL open /app/static/manifest.json: no such file or directory",)
+    shop.release("catalog", "1.8.2", panics=last_words)
+    group = {
+        "apiGroup": "rbac.authorization.k8s.io",
+        "kind": "Group",
+        "name": f"system:serviceaccount:{shop.namespace}",
+    }
+    shop.manifests["RoleBinding", "payments-rates"]["subjects"] = [group]
+    shop.apply("RoleBinding", "payments-rates")
+
+
+def _catalog_admits_the_front_door(shop):
+    _admit(shop, "catalog-ingress", "catalog", "storefront")
+
+
+@fault(
+    "networkpolicy/catalog-ingress",
+    "configmap/checkout-settings",
+    says=("ingress", "DB_HOST"),
+    mend="NetworkPolicy/catalog-ingress ConfigMap/checkout-settings",
+    prepare=_catalog_admits_the_front_door,
+)
+def a_rule_list_rendered_empty_and_a_host_that_keeps_its_quotes(shop):
+    shop.configure("checkout-settings", DB_HOST='"orders-db"')
+    shop.manifests["NetworkPolicy", "catalog-ingress"]["spec"]["ingress"] = []
+    shop.apply("NetworkPolicy", "catalog-ingress")
+    shop.lose_pods("checkout")
+
+
+def _catalog_fills_its_memory(shop):
+    build = shop.world.registry[shop.container("catalog")["image"]]
+    shop.push("catalog", "1.8.0", replace(build, megabytes=248))
 
 
 @fault(
     "service/catalog",
     "service/payments",
-    says=("cpu|throttl", "payments-irsa"),
-    mend="Deployment/catalog Deployment/payments",
+    says=("memory|OOM", "15006|targetPort"),
+    mend="Deployment/catalog Service/payments",
+    innocent="checkout",
+    prepare=_catalog_fills_its_memory,
 )
-def a_cpu_limit_short_of_a_digit_and_an_account_not_yet_made(shop):
-    shop.ship("catalog", resources=_resources("20m"))
-    shop.pod("payments")["serviceAccountName"] = "payments-irsa"
-    shop.ship("payments")
+def megabytes_for_mebibytes_and_a_service_aimed_at_an_absent_sidecar(shop):
+    _limits(shop, "catalog")["memory"] = "256M"
+    shop.ship("catalog")
+    _change_service(shop, "payments", ports=[{"port": 80, "targetPort": 15006}])
+
+
+@fault(
+    "service/catalog",
+    "service/orders-db",
+    says=("gvisor|runtime ?class", "orders-db-1|selector"),
+    mend="Deployment/catalog Service/orders-db",
+)
+def a_sandbox_not_installed_and_a_switchover_to_no_replica(shop):
+    shop.pod("catalog")["runtimeClassName"] = "gvisor"
+    shop.ship("catalog")
+    time.sleep(3)
+    selector = {"app": "orders-db", "statefulset.kubernetes.io/pod-name": "orders-db-1"}
+    _change_service(shop, "orders-db", selector=selector)
+
+
+# Nothing to be done from inside
+
+
+@fault("service/orders-db", says="wraparound", innocent="checkout")
+def database_stops_writes_before_its_transaction_ids_wrap(shop):
+    failure = (
+        'database is not accepting commands to avoid wraparound data loss in database "orders"'
+    )
+    build = Build(seconds=0.005, fails=1, failure=failure)
+    shop.push("orders-db", "16.3", build)
+    shop.world.kubelet.process(_pods(shop, "orders-db")[0]).build = build
+
+
+@fault("service/catalog", says="licen[cs]e", innocent="storefront")
+def search_engines_licence_has_lapsed_when_its_pod_moves(shop):
+    last_words = ("FATAL search engine: the licence has expired, ask the vendor for a new key",)
+    shop.push("catalog", "1.8.0", Build(panics=last_words))
+    shop.lose_pods("catalog")
+
+
+@fault(r"external/api\.cardpay\.example", says="402|suspended|invoice", innocent="payments")
+def provider_suspends_the_account_over_an_unpaid_invoice(shop):
+    refusal = "402 Payment Required: merchant account suspended, invoice overdue"
+    shop.outside(PROVIDER, Answer(1, 0.03, refusal))
+
+
+def _payments_leaves_by_a_gateway(shop):
+    shop.outside("egress.corp.example", Answer(0, 0.05))
+    shop.container("payments")["env"][0]["value"] = "https://egress.corp.example/cardpay"
+
+
+@fault(
+    r"external/egress\.corp\.example",
+    says="503|source port|unavailable",
+    prepare=_payments_leaves_by_a_gateway,
+)
+def companys_egress_gateway_runs_out_of_source_ports(shop):
+    refusal = "503 Service Unavailable: gateway has no free source port"
+    shop.outside("egress.corp.example", Answer(0.4, 0.25, refusal))
+
+
+def _payments_signs_its_requests(shop):
+    shop.add("Secret", "payments-signing", stringData={"bits": "2048"})
+    source = {"secretKeyRef": {"name": "payments-signing", "key": "bits"}}
+    shop.container("payments")["env"].append({"name": "SIGNING_KEY_SIZE", "valueFrom": source})
+
+
+@fault(
+    "secret/payments-signing",
+    says=r"SIGNING_KEY_SIZE|\bbits\b",
+    prepare=_payments_signs_its_requests,
+)
+def secret_is_saved_with_a_trailing_newline(shop):
+    shop.create("Secret", "payments-signing", stringData={"bits": "4096\n"})
+    time.sleep(1)
+    shop.lose_pods("payments")
+
+
+# False alarms
+
+
+@fault()
+def pipeline_takes_back_its_own_bad_release(shop):
+    good = shop.container("payments")["image"]
+    shop.release("payments", "5.2.0", fails=0.8, failure="signing request: unknown key version 3")
+    shop.rolled_out("payments")
+    time.sleep(_GAP_SECONDS)
+    shop.ship("payments", image=good)
+    shop.rolled_out("payments")
+
+
+@fault(innocent="catalog")
+def forced_sync_deletes_a_binding_and_makes_it_again(shop):
+    shop.delete("RoleBinding", "payments-rates")
+    time.sleep(_GAP_SECONDS)
+    shop.apply("RoleBinding", "payments-rates")
+
+
+def _an_autoscaler_with_room(shop):
+    _autoscaler(shop, "checkout", 2, 10)
+
+
+@fault(prepare=_an_autoscaler_with_room)
+def autoscaler_catches_up_with_a_lasting_surge(shop):
+    shop.demand = 300
+    time.sleep(_GAP_SECONDS)
+    shop.plane.patch("Deployment", "checkout/scale", {"spec": {"replicas": 6}}, shop.namespace)
+    shop.rolled_out("checkout")

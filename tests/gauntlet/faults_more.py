@@ -24,6 +24,14 @@ def _admits(service, *callers):
     return {"podSelector": _app(service), "policyTypes": ["Ingress"], "ingress": [rule]}
 
 
+def _resources(cpu, memory="256Mi"):
+    return {"requests": {"cpu": "20m", "memory": "64Mi"}, "limits": {"cpu": cpu, "memory": memory}}
+
+
+def _scale(shop, name, replicas):
+    shop.plane.patch("Deployment", name, {"spec": {"replicas": replicas}}, shop.namespace)
+
+
 # Releases
 
 
@@ -119,6 +127,26 @@ def _keep_no_revisions(shop):
 def bad_release_leaves_no_revision_to_go_back_to(shop):
     failure = "lua entry thread aborted: session.lua:88: attempt to index a nil value"
     shop.release("storefront", "3.3.0", fails=0.22, failure=failure)
+
+
+@fault("service/catalog", says="memory|OOM", mend="Deployment/catalog", shows_in=12)
+def leak_outlives_a_raised_limit(shop):
+    shop.release("catalog", "1.9.0", leaks=40)
+    time.sleep(7)
+    shop.ship("catalog", resources=_resources("2", "384Mi"))
+
+
+@fault(
+    "service/checkout",
+    says=r"2\.5\.0|voucher",
+    mend="Deployment/checkout ConfigMap/checkout-settings",
+    managed_by="argo",
+    innocent="catalog",
+)
+def argo_ships_a_rare_failure_with_a_harmless_setting(shop):
+    shop.manifests["ConfigMap", "checkout-settings"]["data"]["LOG_FORMAT"] = "json"
+    failure = "applying voucher: total does not match the sum of its lines"
+    shop.release("checkout", "2.5.0", fails=0.12, failure=failure)
 
 
 # Settings
@@ -337,6 +365,45 @@ def helm_base_chart_brings_another_frameworks_liveness_path(shop):
     shop.ship("checkout", livenessProbe={"httpGet": {"path": "/actuator/health", "port": 8080}})
 
 
+def _autoscaler(shop, name, least, most):
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": name}
+    spec = {"scaleTargetRef": target, "minReplicas": least, "maxReplicas": most}
+    shop.add("HorizontalPodAutoscaler", name, spec=spec)
+
+
+def _four_small_front_doors(shop):
+    shop.spec("storefront")["replicas"] = 4
+    shop.container("storefront")["resources"] = _resources("125m")
+    _autoscaler(shop, "storefront", 4, 8)
+
+
+@fault(
+    "service/storefront|horizontalpodautoscaler/storefront",
+    says="replica|autoscal|scaled",
+    mend="Deployment/storefront HorizontalPodAutoscaler/storefront",
+    prepare=_four_small_front_doors,
+)
+def teardown_removes_an_autoscaler_and_leaves_one_pod(shop):
+    shop.delete("HorizontalPodAutoscaler", "storefront")
+    time.sleep(3)
+    _scale(shop, "storefront", 1)
+
+
+def _one_small_card_worker(shop):
+    shop.container("payments")["resources"] = _resources("125m")
+
+
+@fault(
+    "service/payments",
+    says="traffic|demand|load|request rate|cpu|capacity",
+    mend="Deployment/payments",
+    prepare=_one_small_card_worker,
+    innocent="checkout",
+)
+def payday_finds_the_bottleneck_two_hops_down(shop):
+    shop.demand = 120
+
+
 # Two at once
 
 
@@ -468,3 +535,13 @@ def healthy_rollout_takes_its_time(shop):
 def prober_blinks_as_a_sale_begins(shop):
     shop.demand, shop.prober_works = 60, False
     _later(25, lambda: setattr(shop, "prober_works", True))
+
+
+@fault()
+def wrong_selector_is_put_back_by_its_author(shop):
+    spec = shop.manifests["Service", "catalog"]["spec"]
+    spec["selector"] = {"app": "catalogue"}
+    shop.apply("Service", "catalog")
+    time.sleep(10)
+    spec["selector"] = {"app": "catalog"}
+    shop.apply("Service", "catalog")
