@@ -5,7 +5,7 @@ import pytest
 from sentinel_contracts.changes import OWN_MANAGER
 from sentinel_contracts.signs import Reader
 
-from .changing import API, ONSET, THROWN, Cluster, diff, signs, undone
+from .changing import API, ONSET, THROWN, Cluster, diff, reads, signs, undone
 
 CONF, JUST_BEFORE = "configmap/conf", ONSET + 1
 NOT_A_NUMBER = "ERROR ValueError: POOL_SIZE is not a number"
@@ -252,3 +252,26 @@ async def test_a_database_that_a_setting_led_away_from_is_no_rival(cluster, tmp_
     cluster.fails("ERROR cannot execute UPDATE in a read-only transaction")
     result = await cluster.diagnosed(tmp_path)
     assert (undone(result), result.reconciliation.conflicts) == ((CONF, edit), [])
+
+
+@pytest.mark.parametrize(
+    ("said", "apart", "blamed", "confidence"),
+    [
+        ("ERROR no free slot in the pool", 0.2, "c0", "medium"),
+        ("ERROR totals do not add up", 0.2, "c1", "low"),
+        ("ERROR totals do not add up", 3, "c1", "medium"),
+    ],
+)
+async def test_of_edits_that_pods_met_together_only_the_one_they_speak_of_is_sure(
+    cluster, said, apart, blamed, confidence, tmp_path
+):
+    settings = cluster.config("settings", DB_POOL_SIZE="1", BANNER="autumn")
+    cluster.revised("api", (600, reads("settings")))
+    for pod in [o for o in cluster.objects if o["kind"] == "Pod"]:
+        if pod["metadata"]["name"].startswith("api-"):
+            cluster.start(pod["metadata"]["name"], ONSET)
+    for ago, name, value in ((apart, "DB_POOL_SIZE", "1"), (0, "BANNER", "autumn")):
+        cluster.changed(settings, ONSET + 0.5 + ago, {"data": {name: "9"}}, {"data": {name: value}})
+    cluster.fails(said)
+    found = (await cluster.diagnosed(tmp_path)).diagnosis
+    assert (found.facts["change"], found.confidence) == (blamed, confidence)

@@ -43,9 +43,15 @@ class Blame:
         return Trait.RELEASE not in self.change.traits and not made
 
     @property
-    def order(self) -> tuple[Proof, float]:
-        """Of two with the same proof, the earlier ran well until the later came."""
-        return self.proof, self.change.start.timestamp() if self.change.start else 0
+    def echoed(self) -> bool:
+        """It is an edit, and the Complaint has a word from the name of what was edited."""
+        return Trait.RELEASE not in self.change.traits and echoes(self.change, self.victim)
+
+    @property
+    def order(self) -> tuple[Proof, bool, float]:
+        """Of two that nothing else tells apart, the earlier ran well until the later came."""
+        echoed = self.proof is Proof.FOLLOWS and self.echoed
+        return self.proof, echoed, self.change.start.timestamp() if self.change.start else 0
 
 
 def weigh(

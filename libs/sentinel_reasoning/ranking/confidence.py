@@ -15,6 +15,7 @@ from sentinel_contracts.jobs import TriageSummary
 from sentinel_contracts.signs import INDIRECT_LINKS, Link, Reader, Trait
 
 from ..wording import called
+from .harms import could_do
 from .origin import Origin
 from .proof import Proof
 
@@ -24,6 +25,7 @@ _CLOCK_SLACK = timedelta(minutes=10)
 """Alerts wait before they fire, and sources disagree about the time."""
 _BURST = timedelta(seconds=30)
 """What lasts less is over before any action could help."""
+_TOGETHER = timedelta(minutes=1)
 _UNBROKEN = 0.75
 _CONVINCING = 1.7
 _FULL = 0.9
@@ -57,6 +59,8 @@ def assess(
         ceilings.append((Confidence.LOW, "Its load has only just risen, and may be a burst."))
     if _may_be_warming_up(origin, triage.as_of):
         ceilings.append((Confidence.LOW, "Its pods have only just started, and may be warming up."))
+    if _may_be_another_edit(origin):
+        ceilings.append((Confidence.LOW, "Its pods took in another edit at the same time."))
     ceilings += [
         (Confidence.LOW, f"It does not rule out {called(r.component)}.") for r in rivals[:3]
     ]
@@ -129,6 +133,19 @@ def _may_be_warming_up(origin: Origin, now: datetime) -> bool:
     only_slow = standing.has(Trait.SLOW) and not standing.has(Trait.FAILING, Trait.CRASH)
     young = now - blame.change.start < _BURST
     return young and only_slow and not standing.complaint and blame.proof is Proof.FOLLOWS
+
+
+def _may_be_another_edit(origin: Origin) -> bool:
+    """Settings take effect when pods next start, so edits made together are met together."""
+    blame = origin.blame
+    if not blame or blame.proof is not Proof.FOLLOWS or blame.echoed:
+        return False
+    change, at = blame.change, blame.change.start
+    return "read_in" in change.facts and any(
+        at and other.start and abs(other.start - at) < _TOGETHER and could_do(other, blame.victim)
+        for other in origin.standing.changes
+        if other is not change and "read_in" in other.facts and "restores" not in other.facts
+    )
 
 
 def _agreement(supporting: Sequence[Evidence]) -> Ceiling:
