@@ -123,6 +123,21 @@ async def test_rule_08_no_approval_carries_over_a_merge(rig):
     assert rig.writes() == [] and chain_problems(rig) == []
 
 
+async def test_one_with_no_request_looks_at_once_at_what_a_person_merges_into_it(one_rig):
+    rig = one_rig
+    request = await rig.begin()
+    mail = {"fingerprint": "mail", "service": "mail", "about": [], "labels": {}}
+    stranger = rig.alerts[0].model_copy(update=mail)
+    (target,) = (await rig.controller.take_alerts([stranger])).investigations
+    await rig.investigate()
+    assert rig.state(target).stage == "watching"
+
+    await rig.ask(api.Merge(into=target))
+    await rig.investigate()
+
+    assert [(r.summary, r.decisions) for r in rig.state(target).pending] == [(request.summary, [])]
+
+
 async def test_a_split_takes_alerts_and_no_approval_and_stays_split(rig):
     await rig.begin(TWO_ALERTS)
     (whole,) = rig.open()
@@ -152,8 +167,9 @@ async def test_after_a_split_each_side_asks_for_what_its_own_alerts_need(one_rig
     wanted = {state.service: state.pending[0].summary for state in (kept, other)}
     rig.id = other.id
     await rig.ask(api.Merge(into=kept.id))
-    with pytest.raises(RefusedError, match=f"merged into {kept.id}"):
-        await rig.ask(api.Reinvestigate())
+    for asked in (api.Reinvestigate(), api.Split(alerts=[other.service]), api.Observe(text="Hm.")):
+        with pytest.raises(RefusedError, match=f"merged into {kept.id}"):
+            await rig.ask(asked)
 
     rig.id = kept.id
     part = await rig.ask(api.Split(alerts=[kept.service]))

@@ -125,6 +125,8 @@ def _merge(batch: "Batch", sources: list[str], target: str, by: str, reason: str
 
 def _split(batch: "Batch", name: str, by: str, command: api.Split) -> str:
     source, now = batch.state(name), clock.now()
+    if not source.active:
+        raise RefusedError("conflict", source.ending)
     moved = [alert for alert in firing(batch, [name]) if _named(source, alert, command.alerts)]
     if not moved:
         there = ", ".join(source.affected[:20])

@@ -72,6 +72,8 @@ def reconsider(turn: Turn) -> None:
 
 def observe(turn: Turn, caller: str, command: Observe) -> None:
     state = turn.state
+    if state.merged_into:
+        raise RefusedError("conflict", state.ending)
     challenged = next((h for h in state.hypotheses if h.id == command.challenges), None)
     if command.challenges and challenged is None:
         raise RefusedError("not_found", f"There is no hypothesis {command.challenges}.")

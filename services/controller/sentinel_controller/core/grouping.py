@@ -7,6 +7,7 @@ from sentinel_contracts.evidence import Confidence
 from sentinel_contracts.investigation import Kind
 from sentinel_contracts.records import RecordKind
 from sentinel_contracts.signs import INDIRECT_LINKS
+from sentinel_runtime.lifecycle import Stage
 from sentinel_runtime.systems import Systems
 
 from . import alerts, approvals, ending
@@ -93,6 +94,9 @@ def absorb(turn: Turn, given: Absorbed) -> None:
     summary = f"Merged in {', '.join(given.sources)}, as {given.reason}"
     turn.record(RecordKind.DECISION, summary, actor=given.by, detail={"merged": [*given.sources]})
     alerts.change(turn, given.alerts)
+    if given.by != SENTINEL and state.stage in (Stage.WATCHING, Stage.READING):
+        # Its Diagnosis never saw these alerts, and their own request has just been withdrawn.
+        state.queued = True
     if given.incident and state.kind is Kind.WATCH:
         alerts.declare(turn, "an Incident was merged into it", given.by)
         state.queued = True
