@@ -10,6 +10,8 @@ from sentinel_contracts.changes import ChangeHistory
 from sentinel_contracts.command import Role
 from sentinel_contracts.tools import infra
 from sentinel_controller.core.inputs import RefusedError
+from sentinel_runtime.errors import UserError
+from tests.support.in_process import invoke
 from tests.support.incidents import begin, sentinel
 
 
@@ -40,6 +42,11 @@ async def test_a_proposal_replaces_the_request_and_is_the_persons_own(one_rig):
     [
         ("golden-path", {"runbook": "reboot"}, r"no runbook reboot\. .*add-capacity \(double"),
         ("golden-path", {"runbook": "add-capacity", "values": {"uid": "1"}}, "has no uid; it"),
+        (
+            "golden-path",
+            {"runbook": "add-capacity", "values": {"expected_replicas": "9"}},
+            r"has no expected_replicas; it takes replicas\.",
+        ),
         ("watch", {"runbook": "add-capacity"}, "A Watch allows no Remediation"),
     ],
 )
@@ -144,3 +151,8 @@ async def test_a_recorded_change_is_undone_in_replay(one_rig):
     assert [(w.arguments["component"], w.effect) for w in rig.writes()] == [
         ("configmap/conf", True)
     ]
+
+
+def test_a_value_that_is_given_twice_is_refused():
+    with pytest.raises(UserError, match="replicas is given twice"):
+        invoke("propose", "inv-1", "add-capacity", "replicas=8", "replicas=9")

@@ -33,6 +33,9 @@ def propose(
     if bare := [one for one in values or [] if "=" not in one]:
         advice = "Write NAME=VALUE, such as replicas=8, or name what to act on with --on."
         raise UserError(f"{bare[0]} has no name. {advice}")
+    names = [one.partition("=")[0] for one in values or []]
+    if twice := [one for one in names if names.count(one) > 1]:
+        raise UserError(f"{twice[0]} is given twice. Give it once.")
     asked = checked(
         Propose,
         runbook=runbook,

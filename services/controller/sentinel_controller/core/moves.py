@@ -182,7 +182,9 @@ def check_proposal(rules: Rules, proposal: Proposal) -> None:
 
 
 def _takes(step: Step) -> set[str]:
+    """What a write expects of its target is read from the target, and never typed."""
     takes: set[str] = REGISTRY[step.tool].input.model_fields.keys() - SUPPLIED
+    takes = {name for name in takes if not name.startswith("expected_")}
     return takes & {"change"} if "change" in step.parameters else takes - {"change"}
 
 
