@@ -77,6 +77,7 @@ def ask(batch: "Batch", name: str, caller: Principal, command: api.Merge | api.S
     if reason := grouping.obstacle(batch.state(name), batch.state(command.into)):
         raise RefusedError("conflict", reason)
     _merge(batch, [name], command.into, caller.name, command.reason or f"{caller.name} asked")
+    batch.apply(command.into, Woken())
     return command.into
 
 
