@@ -109,9 +109,7 @@ def password_is_rotated(shop):
 
 
 def _autoscaled(shop):
-    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "checkout"}
-    bounds = {"scaleTargetRef": target, "minReplicas": 1, "maxReplicas": 2}
-    shop.add("HorizontalPodAutoscaler", "checkout", spec=bounds)
+    shop.autoscale("checkout", 1, 2)
 
 
 @fault(

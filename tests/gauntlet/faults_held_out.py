@@ -9,7 +9,7 @@ from tests.support.servers import wait_until
 
 from .fault import collector
 from .programs import Answer, Build
-from .shop import NGINX, PROVIDER
+from .shop import NGINX, PROVIDER, of_app
 
 HELD_OUT = []
 fault = collector(HELD_OUT)
@@ -17,10 +17,6 @@ fault = collector(HELD_OUT)
 _DNS = {"ports": [{"port": 53, "protocol": "UDP"}, {"port": 53, "protocol": "TCP"}]}
 _GAP_SECONDS = 7
 """Long enough for an alert, which fires just after the trouble has ended."""
-
-
-def _app(name):
-    return {"matchLabels": {"app": name}}
 
 
 def _pods(shop, name):
@@ -46,15 +42,9 @@ def _ship_settings(shop, **data):
     shop.ship("checkout")
 
 
-def _autoscaler(shop, name, least, most):
-    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": name}
-    spec = {"scaleTargetRef": target, "minReplicas": least, "maxReplicas": most}
-    shop.add("HorizontalPodAutoscaler", name, spec=spec)
-
-
 def _admit(shop, policy, name, caller):
-    rule = {"from": [{"podSelector": _app(caller)}]}
-    spec = {"podSelector": _app(name), "policyTypes": ["Ingress"], "ingress": [rule]}
+    rule = {"from": [{"podSelector": of_app(caller)}]}
+    spec = {"podSelector": of_app(name), "policyTypes": ["Ingress"], "ingress": [rule]}
     shop.add("NetworkPolicy", policy, spec=spec)
 
 
@@ -226,7 +216,7 @@ def front_door_mounts_the_recovery_sites_config(shop):
 
 def _payments_has_an_egress_list(shop):
     rules = [_DNS, {"ports": [{"port": 443}]}]
-    spec = {"podSelector": _app("payments"), "policyTypes": ["Egress"], "egress": rules}
+    spec = {"podSelector": of_app("payments"), "policyTypes": ["Egress"], "egress": rules}
     shop.add("NetworkPolicy", "payments-egress", spec=spec)
 
 
@@ -267,8 +257,12 @@ def stopgap_is_removed_and_uncovers_a_stale_policy(shop):
     innocent="storefront",
 )
 def allowance_for_tracing_becomes_the_front_doors_only_way_out(shop):
-    traces = {"to": [{"podSelector": _app("otel-collector")}], "ports": [{"port": 4317}]}
-    spec = {"podSelector": _app("storefront"), "policyTypes": ["Egress"], "egress": [_DNS, traces]}
+    traces = {"to": [{"podSelector": of_app("otel-collector")}], "ports": [{"port": 4317}]}
+    spec = {
+        "podSelector": of_app("storefront"),
+        "policyTypes": ["Egress"],
+        "egress": [_DNS, traces],
+    }
     shop.create("NetworkPolicy", "storefront-tracing", spec=spec)
 
 
@@ -402,7 +396,7 @@ def selector_loses_its_track_and_takes_in_a_preview(shop):
 
 
 def _an_autoscaler_under_a_quota(shop):
-    _autoscaler(shop, "checkout", 2, 4)
+    shop.autoscale("checkout", 2, 4)
     shop.add("ResourceQuota", "team-pods", spec={"hard": {"pods": "14"}})
 
 
@@ -413,7 +407,7 @@ def _an_autoscaler_under_a_quota(shop):
     prepare=_an_autoscaler_under_a_quota,
 )
 def autoscalers_floor_is_raised_past_the_quota(shop):
-    _autoscaler(shop, "checkout", 12, 16)
+    shop.autoscale("checkout", 12, 16)
     shop.apply("HorizontalPodAutoscaler", "checkout")
 
 
@@ -602,7 +596,7 @@ def forced_sync_deletes_a_binding_and_makes_it_again(shop):
 
 
 def _an_autoscaler_with_room(shop):
-    _autoscaler(shop, "checkout", 2, 10)
+    shop.autoscale("checkout", 2, 10)
 
 
 @fault(prepare=_an_autoscaler_with_room)

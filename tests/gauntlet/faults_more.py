@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from .fault import collector
 from .programs import Answer, Build
-from .shop import NGINX, PROVIDER
+from .shop import NGINX, PROVIDER, of_app
 
 MORE_FAULTS = []
 fault = collector(MORE_FAULTS)
@@ -14,14 +14,10 @@ fault = collector(MORE_FAULTS)
 _REFUSED = r"forbidden|permission|denied|not allowed|cannot get|rbac|access"
 
 
-def _app(name):
-    return {"matchLabels": {"app": name}}
-
-
 def _admits(service, *callers):
     """A NetworkPolicy's spec."""
     rule = {"from": [{"podSelector": caller} for caller in callers]}
-    return {"podSelector": _app(service), "policyTypes": ["Ingress"], "ingress": [rule]}
+    return {"podSelector": of_app(service), "policyTypes": ["Ingress"], "ingress": [rule]}
 
 
 def _resources(cpu, memory="256Mi"):
@@ -229,7 +225,7 @@ def orders_are_written_to_a_read_replica(shop):
 )
 def egress_policy_forgets_the_provider(shop):
     rules = [{"ports": [{"port": 53, "protocol": "UDP"}]}, {"to": [{"podSelector": {}}]}]
-    spec = {"podSelector": _app("payments"), "policyTypes": ["Egress"], "egress": rules}
+    spec = {"podSelector": of_app("payments"), "policyTypes": ["Egress"], "egress": rules}
     shop.create("NetworkPolicy", "payments-lockdown", spec=spec)
 
 
@@ -238,8 +234,8 @@ def _deny_by_default(shop):
     callers = {"catalog": "storefront", "checkout": "storefront"}
     callers |= {"payments": "checkout", "orders-db": "checkout"}
     for service, caller in callers.items():
-        shop.add("NetworkPolicy", f"allow-{service}", spec=_admits(service, _app(caller)))
-    everyone = {"podSelector": _app("storefront"), "policyTypes": ["Ingress"], "ingress": [{}]}
+        shop.add("NetworkPolicy", f"allow-{service}", spec=_admits(service, of_app(caller)))
+    everyone = {"podSelector": of_app("storefront"), "policyTypes": ["Ingress"], "ingress": [{}]}
     shop.add("NetworkPolicy", "allow-storefront", spec=everyone)
 
 
@@ -365,16 +361,10 @@ def helm_base_chart_brings_another_frameworks_liveness_path(shop):
     shop.ship("checkout", livenessProbe={"httpGet": {"path": "/actuator/health", "port": 8080}})
 
 
-def _autoscaler(shop, name, least, most):
-    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": name}
-    spec = {"scaleTargetRef": target, "minReplicas": least, "maxReplicas": most}
-    shop.add("HorizontalPodAutoscaler", name, spec=spec)
-
-
 def _four_small_front_doors(shop):
     shop.spec("storefront")["replicas"] = 4
     shop.container("storefront")["resources"] = _resources("125m")
-    _autoscaler(shop, "storefront", 4, 8)
+    shop.autoscale("storefront", 4, 8)
 
 
 @fault(

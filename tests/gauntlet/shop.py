@@ -38,6 +38,10 @@ _VERSIONS = {
 _GRUMBLE = "ERROR refreshing thumbnails: cache entry expired before it was read, retrying"
 
 
+def of_app(name):
+    return {"matchLabels": {"app": name}}
+
+
 class Shop:
     def __init__(self, world, namespace, folder, managed_by=None):
         """`managed_by` is helm, argo or flux, which then ships checkout and its ConfigMap."""
@@ -213,6 +217,11 @@ class Shop:
 
     def rolled_out(self, name):
         wait_until(lambda: is_whole(self.plane.get(_kind(name), name, self.namespace)), name)
+
+    def autoscale(self, name, least, most):
+        target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": name}
+        spec = {"scaleTargetRef": target, "minReplicas": least, "maxReplicas": most}
+        self.add("HorizontalPodAutoscaler", name, spec=spec)
 
     def configure(self, name, **data):
         self.manifests["ConfigMap", name]["data"].update(data)
