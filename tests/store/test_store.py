@@ -48,10 +48,11 @@ async def test_keys_are_written_in_one_order_whatever_the_order_of_the_alerts(ri
     rig.load()
     written = []
 
-    @event.listens_for(rig.store.engine, "before_execute")
-    def note(_connection, statement, many, one, _options):
-        if str(statement).startswith("INSERT INTO join_keys"):
-            written.extend(row["key"] for row in many or one.get("rows", [one]))
+    @event.listens_for(rig.store.engine, "before_cursor_execute")
+    def note(_connection, _cursor, statement, values, _context, many):
+        if statement.startswith("INSERT INTO join_keys"):
+            # A tuple of values for each row, or one list for each column.
+            written.extend([row[0] for row in values] if many else values[0])
 
     await rig.controller.take_alerts(
         [rig.alerts[0].model_copy(update={"fingerprint": s, "service": s}) for s in "cab"]

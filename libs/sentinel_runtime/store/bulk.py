@@ -5,11 +5,13 @@ A statement's text is then the same for any number of rows, so the server plans 
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
+from operator import itemgetter
 from typing import Any
 
 from pydantic_core import to_json
 from sqlalchemy import (
     JSON,
+    URL,
     BindParameter,
     Boolean,
     ColumnElement,
@@ -23,7 +25,6 @@ from sqlalchemy import (
     column,
     insert,
     select,
-    text,
     update,
 )
 from sqlalchemy.ext.compiler import compiles
@@ -34,6 +35,8 @@ from sqlalchemy.sql.selectable import TableValuedAlias
 from .database import insert_new
 
 Rows = Sequence[Mapping[str, Any]]
+
+_POSTGRES = URL.create("postgresql+psycopg").get_dialect()()
 
 
 def among(key: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
@@ -56,7 +59,7 @@ def select_all(
 def insert_all(connection: Connection, table: Table, rows: Rows, *, only_new: bool = False) -> None:
     """Every row has the same columns. `only_new` leaves out those whose keys are already there."""
     if _as_one(connection, rows):
-        connection.execute(_inserting(table, tuple(rows[0]), only_new), {"rows": rows})
+        connection.exec_driver_sql(_inserting(table, tuple(rows[0]), only_new), _columns(rows))
     elif rows:
         connection.execute(insert_new(connection, table) if only_new else _insert(table), rows)
 
@@ -64,13 +67,17 @@ def insert_all(connection: Connection, table: Table, rows: Rows, *, only_new: bo
 def update_all(connection: Connection, table: Table, key: str, rows: Rows) -> None:
     """Each row names by `key` the stored one that it replaces, which the caller has locked."""
     if _as_one(connection, rows):
-        connection.execute(_updating(table, key, tuple(rows[0])), {"rows": rows})
+        connection.exec_driver_sql(_updating(table, key, tuple(rows[0])), _columns(rows))
     elif rows:
         connection.execute(_update(table, key), [{**row, "_key": row[key]} for row in rows])
 
 
 def _as_one(connection: Connection, rows: Rows) -> bool:
     return len(rows) > 1 and connection.dialect.name == "postgresql"
+
+
+def _columns(rows: Rows) -> tuple[list[Any], ...]:
+    return tuple(list(map(itemgetter(name), rows)) for name in rows[0])
 
 
 class _JsonList(TypeDecorator[Iterable[Any]]):
@@ -125,19 +132,23 @@ def _update(table: Table, key: str) -> Any:
 
 
 @cache
-def _inserting(table: Table, columns: tuple[str, ...], only_new: bool) -> Any:
-    names = ", ".join(f'"{table.c[name].name}"' for name in columns)
-    statement = f"INSERT INTO {table.name} ({names}) SELECT {names} FROM {_given(table)}"
-    return text(statement + " ON CONFLICT DO NOTHING" * only_new).bindparams(_listed("rows"))
+def _inserting(table: Table, columns: tuple[str, ...], only_new: bool) -> str:
+    given, conflict = _given(table, columns), " ON CONFLICT DO NOTHING" * only_new
+    return f"INSERT INTO {table.name} ({_quoted(columns)}) SELECT * FROM {given}{conflict}"
 
 
 @cache
-def _updating(table: Table, key: str, columns: tuple[str, ...]) -> Any:
-    values = ", ".join(f'"{name}" = given."{table.c[name].name}"' for name in columns)
+def _updating(table: Table, key: str, columns: tuple[str, ...]) -> str:
+    values = ", ".join(f'"{name}" = given."{name}"' for name in columns)
     same = f"{table.name}.{key} = given.{key}"
-    statement = f"UPDATE {table.name} SET {values} FROM {_given(table)} WHERE {same}"
-    return text(statement).bindparams(_listed("rows"))
+    return f"UPDATE {table.name} SET {values} FROM {_given(table, columns)} WHERE {same}"
 
 
-def _given(table: Table) -> str:
-    return f"json_populate_recordset(NULL::{table.name}, CAST(:rows AS json)) AS given"
+def _given(table: Table, columns: tuple[str, ...]) -> str:
+    """Each column comes as one binary array, in which the server has no text to parse."""
+    arrays = (f"%b::{table.c[name].type.compile(_POSTGRES)}[]" for name in columns)
+    return f"unnest({', '.join(arrays)}) AS given ({_quoted(columns)})"
+
+
+def _quoted(columns: tuple[str, ...]) -> str:
+    return ", ".join(f'"{name}"' for name in columns)

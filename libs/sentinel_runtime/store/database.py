@@ -52,7 +52,9 @@ class Store:
             idle = "-c idle_in_transaction_session_timeout=15s"
             options = {"connect_timeout": 5, "options": idle}
             options |= {name: value for name, value in _GIVE_UP.items() if name not in url.query}
-        self.engine = create_engine(url, connect_args=options, hide_parameters=True, pool_size=8)
+        self.engine = create_engine(
+            url, connect_args=options, hide_parameters=True, pool_size=8, pool_use_lifo=True
+        )
         self._asked_the_time = 0.0
         # Threads queue here, since SQLite's own wait for its one writer sleeps and polls.
         self._writer: AbstractContextManager[object] = nullcontext()
