@@ -76,13 +76,18 @@ def measure(series: Series, since: datetime, *, held: int = 2) -> Shift | None:
         level = max(level, values[-1])
 
     # An alert fires some time after the fault, so the samples just before it may be part of it.
-    low = _quantile(values[:first], 0.1)
+    halves = _halves(values[:first])
+    ordered = sorted(halves[0] + halves[1])
+    low = _quantile(ordered, 0.1)
     threshold = low + _ONSET_SHARE * (level - low)
     end = first
     while level > 2 * low and end > _FEWEST_BASELINE and values[end - 1] > threshold:
         end -= 1
-    baseline = _settled(values[:end])
-    usual = median(baseline)
+    if end < first:
+        halves = _halves(values[:end])
+        ordered = sorted(halves[0] + halves[1])
+    baseline = _calmer(halves) or ordered
+    usual = _middle(baseline)
     threshold = usual + _ONSET_SHARE * (level - usual)
     onset = next((n for n in range(end, len(times)) if values[n] > threshold), first)
     return Shift(
@@ -135,18 +140,26 @@ def rose_at(shift: Shift, since: datetime) -> float:
     return min(1.0, max(0.0, shift.level - shift.series.values[last]) / shift.rise)
 
 
-def _settled(values: Sequence[float]) -> Sequence[float]:
-    """In order of size. One that holds a warm-up or an earlier fault is cut to its calmer half."""
+def _halves(values: Sequence[float]) -> tuple[list[float], list[float]]:
+    """The earlier and the later, each in order of size."""
     half = len(values) // 2
-    if half < _FEWEST_RECENT:
-        return sorted(values)
-    calm, other = sorted((sorted(values[:half]), sorted(values[half:])), key=median)
-    unsettled = median(other) > _UNSETTLED_RATIO * median(calm) > 0
-    return calm if unsettled else sorted(calm + other)
+    return sorted(values[:half]), sorted(values[half:])
 
 
-def _quantile(values: Sequence[float], share: float) -> float:
-    return sorted(values)[int(share * (len(values) - 1))]
+def _calmer(halves: tuple[list[float], list[float]]) -> list[float] | None:
+    """The half to keep, if the other holds a warm-up or an earlier fault."""
+    if len(halves[0]) < _FEWEST_RECENT:
+        return None
+    calm, other = sorted(halves, key=_middle)
+    return calm if _middle(other) > _UNSETTLED_RATIO * _middle(calm) > 0 else None
+
+
+def _middle(ordered: Sequence[float]) -> float:
+    return (ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
+
+
+def _quantile(ordered: Sequence[float], share: float) -> float:
+    return ordered[int(share * (len(ordered) - 1))]
 
 
 def passed(shift: Shift) -> bool:

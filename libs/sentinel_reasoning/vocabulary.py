@@ -5,14 +5,15 @@ from functools import lru_cache
 
 from sentinel_contracts.signs import Trait
 
-FAILURE = re.compile(
+from .patterns import compiled
+
+FAILURE = compiled(
     r"fail|error|\berr\b|invalid|degraded|unhealthy|denied|refus|reject|abort|conflict|exceed|lost"
     r"|not[ _-]?found|missing|unable|cannot|could ?n.?t|timed? ?out|unreachable|unavailable|expired"
     r"|forbidden|unauthori|back-?off|crash|stalled|stuck|corrupt|non-?compliant|violat|broken"
     r"|insufficient|mismatch|not permitted|not allowed|unsupported|too (?:large|long|old|big)"
     r"|dropp(?:ing|ed)|blocked|alarm|killed|killing|\boom\b|giving up|does not exist|no such"
-    r"|overflow",
-    re.I,
+    r"|overflow"
 )
 LOOKUP_FAILED = re.compile(
     r"UnknownHostException:? ?([\w.-]*)|lookup ([\w.-]+)(?: on \S+)?: "
@@ -21,50 +22,44 @@ LOOKUP_FAILED = re.compile(
     r"|host not found in upstream|Unknown (?:MySQL )?server host) [\"']?([\w.-]+)"
     r"|failure in name resolution|Name or service not known|Name does not resolve"
 )
-UNREACHED = re.compile(
+UNREACHED = compiled(
     r"timed? ?out|deadline ?exceeded|conn(?:ect(?:ion)?)? ?(?:was )?(?:refused|reset|closed|error"
     r"|exception|fail)|(?:not|to|can'?t|cannot) connect|unavailable|unreachable|no route to host"
     r"|no (?:healthy|live) |no (?:endpoints|instances|servers?) available|upstream|bad gateway"
     r"|broken pipe|link failure|socket hang up|circuit.?breaker|\bEOF\b|\bis down\b|waiting for"
-    r"|(?:status|code|http|answered|returned|responded)\D{0,12}5\d\d\b|\" 5\d\d ",
-    re.I,
+    r"|(?:status|code|http|answered|returned|responded)\D{0,12}5\d\d\b|\" 5\d\d "
 )
-NO_CONNECTION = re.compile(
+NO_CONNECTION = compiled(
     r"\bdial\b|conn(?:ect(?:ion)?)? ?(?:was )?(?:refused|timed? ?out)|(?:not|to|can'?t) connect"
-    r"|no route to host|no such host|no (?:healthy|live) |no endpoints",
-    re.I,
+    r"|no route to host|no such host|no (?:healthy|live) |no endpoints"
 )
-CREDENTIALS = re.compile(
+CREDENTIALS = compiled(
     r"authenticat\w+ (?:fail|error|required)|fail\w* to (?:authenticate|log ?in)|unauthori[sz]ed"
     r"|access denied for|login (?:failed|was refused)|\b401\b|WRONGPASS|NOAUTH|unauthenticated"
     r"|(?:invalid|bad|expired|incorrect|revoked|wrong)[ _-]?(?:\w+[ _-])?(?:credential|password"
     r"|token|key|signature|client|grant)|(?:token|key|credentials?)\b.{0,40}(?:expired|invalid"
-    r"|revoked)|x509|certificate|signature|ACCESS_REFUSED",
-    re.I,
+    r"|revoked)|x509|certificate|signature|ACCESS_REFUSED"
 )
-EXHAUSTED = re.compile(
+EXHAUSTED = compiled(
     r"no space|(?:disk|queue|table|buffer|pool)\b.{0,20}\bfull|too many|exhaust|\b429\b|throttl"
     r"|rate.?limit|quota|limit (?:reached|exceeded)|max\w* .{0,30}(?:reached|exceeded)|watermark"
     r"|out of (?:memory|space)|slots are reserved|maxmemory|not allowed when|overload"
     r"|\bmaximum\b|\blimit\b|\b402\b|payment required|billing|credit balance|subscription"
-    r"|account\b.{0,20}\b(?:suspended|deactivated|frozen|closed|on hold)",
-    re.I,
+    r"|account\b.{0,20}\b(?:suspended|deactivated|frozen|closed|on hold)"
 )
-_BARRED = re.compile(
+_BARRED = compiled(
     r"forbidden|\b403\b|denied|not (?:permitted|allowed|authorized)|read.?only|\block|deadlock"
-    r"|clock|skew|not yet valid|expired|leader|quorum|recovery|handshake|\btls\b|\bssl\b",
-    re.I,
+    r"|clock|skew|not yet valid|expired|leader|quorum|recovery|handshake|\btls\b|\bssl\b"
 )
 _THROWN = re.compile(
     r"\w(?:Exception|Error)\b|\b(?i:exception|panic(?:ked)?|traceback|uncaught|unhandled)\b"
     r"|SIGSEGV|[Ss]egmentation fault|nil pointer|^\s*at [\w.$<>]+ ?\(",
     re.MULTILINE,
 )
-PROVOKED = re.compile(
+PROVOKED = compiled(
     r"deadlock|precondition|syntax error|constraint|duplicate (?:key|entry)|incompatible|malformed"
     r"|(?:unknown|no such|undefined) ?(?:column|field|table|command|argument)|bad request"
-    r"|(?:column|relation|table)\b.{0,80}(?:does not|doesn't) exist|unsupported|too large",
-    re.I,
+    r"|(?:column|relation|table)\b.{0,80}(?:does not|doesn't) exist|unsupported|too large"
 )
 """A server says this of a request, and would say it of that request at any time."""
 _STATUS = re.compile(r"(?i)(?:status|error|http|response)[ _]?(?:code)?\W{1,3}(4\d\d)\b")
@@ -73,10 +68,9 @@ FILE_DENIED = re.compile(
     r"(?=.*(?<![\w/:.])/\w).*(?:permission denied|\bEACCES\b)", re.I | re.DOTALL
 )
 """Use `match`. It names an absolute path that it may not use."""
-DISTRUSTS = re.compile(
+DISTRUSTS = compiled(
     r"unknown authority|system roots|trust ?(?:store|anchor)|\bCA (?:bundle|cert)|local issuer"
-    r"|PKIX path building",
-    re.I,
+    r"|PKIX path building"
 )
 """The speaker lacks the authority that signed a certificate."""
 _TOKEN = re.compile(r"[A-Za-z0-9][\w./-]{0,255}")

@@ -13,7 +13,7 @@ from sentinel_contracts.base import is_kind
 from sentinel_contracts.causes import Cause
 from sentinel_runtime import yaml_file
 
-from .matching import compiled
+from ..patterns import compiled
 
 SHIPPED = Path(__file__).with_name("shipped.yaml")
 

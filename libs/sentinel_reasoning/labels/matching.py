@@ -1,29 +1,14 @@
-"""Whether a rule matches. Patterns run on RE2, whose time is linear in the text."""
+"""Whether a rule matches."""
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from functools import cache
-from typing import Any
-
-import re2
 
 from sentinel_contracts.alerts import Alert
 from sentinel_contracts.base import kind_of, name_of
 from sentinel_contracts.rule import Rule
 
+from ..patterns import compiled
 from ..ranking.origin import Origin
-
-
-@cache
-def compiled(pattern: str) -> Any:
-    """Raises `ValueError`. Only rule files hold patterns, so the cache is as bounded as they."""
-    options = re2.Options()
-    options.case_sensitive, options.log_errors = False, False
-    try:
-        return re2.compile(pattern, options)
-    except re2.error as error:
-        cause = error.args[0].decode(errors="replace")
-        raise ValueError(f"not an RE2 pattern: {cause}") from None
 
 
 def matches(rule: Rule, origin: Origin, kind: str, cause: str, alerts: Sequence[Alert]) -> bool:

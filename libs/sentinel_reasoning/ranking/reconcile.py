@@ -1,7 +1,7 @@
 """Evidence Reconciliation: from every report to one Diagnosis, or Insufficient Confidence."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from sentinel_contracts.alerts import Alert
 from sentinel_contracts.base import kind_of, placed
@@ -49,6 +49,8 @@ class Ranking:
     gaps: Sequence[EvidenceGap]
     alerts: Sequence[Alert]
     rules: Sequence[Rule]
+    _labels: dict[str, Label] = field(default_factory=dict, init=False)
+    _hypotheses: dict[str, Hypothesis] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(
@@ -70,10 +72,17 @@ class Ranking:
         return cls(triage, origins, evidence, signs, gaps, alerts, rules)
 
     def label(self, origin: Origin) -> Label:
-        kind = self.triage.identities.get(origin.component, {}).get("kind", "")
-        return label_of(origin, kind, self.alerts, self.rules)
+        if (name := origin.component) not in self._labels:
+            kind = self.triage.identities.get(name, {}).get("kind", "")
+            self._labels[name] = label_of(origin, kind, self.alerts, self.rules)
+        return self._labels[name]
 
     def hypothesis(self, origin: Origin) -> Hypothesis:
+        if origin.component not in self._hypotheses:
+            self._hypotheses[origin.component] = self._hypothesis(origin)
+        return self._hypotheses[origin.component]
+
+    def _hypothesis(self, origin: Origin) -> Hypothesis:
         label, blame = self.label(origin), origin.blame
         lead = next(iter(origin.standing.signs), None)
         blamed = blame if blame and blame.proof >= Proof.FITS else None
@@ -163,6 +172,8 @@ def reconcile(ranking: Ranking, dismissed: Mapping[str, str]) -> Reconciliation:
 
 def _without(ranking: Ranking, dismissed: Mapping[str, str]) -> tuple[Ranking, list[Hypothesis]]:
     """A person who rules out one cause leaves open the others in the same component."""
+    if not dismissed:
+        return ranking, []
     kept, refuted = [], {}
     for sign in ranking.signs:
         cause = sign.label or (_cause_of(sign) if sign.reader is Reader.CHANGE else "")
