@@ -1,8 +1,8 @@
 """Audit Events, their chained form, and quarantined messages."""
 
-from pydantic import Field, JsonValue
+from pydantic import Field
 
-from .base import Model, Time
+from .base import JsonObject, Model, Time
 
 
 class AuditEvent(Model):
@@ -13,8 +13,8 @@ class AuditEvent(Model):
     summary: str
     event_time: Time
     observed_at: Time
-    detail: dict[str, JsonValue] = {}
-    sensitive: dict[str, JsonValue] = Field(
+    detail: JsonObject = {}
+    sensitive: JsonObject = Field(
         {}, description="Never stored: the chain keeps a keyed hash of each value."
     )
 

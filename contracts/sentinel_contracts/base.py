@@ -4,7 +4,16 @@ import re
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    JsonValue,
+    StringConstraints,
+)
 
 
 class Model(BaseModel):
@@ -32,6 +41,9 @@ def _in_utc(time: datetime) -> datetime:
 
 
 Time = Annotated[AwareDatetime, AfterValidator(_in_utc)]
+
+JsonObject = Annotated[dict[str, JsonValue], GetPydanticSchema(lambda _, of: of(dict[str, Any]))]
+"""Its values are not checked one by one: parsed JSON can hold no others, and mypy checks ours."""
 
 Component = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9-]*/[^\x00]+$", max_length=512)]
 """An entity of the Estate. `service/NAME` is a workload with its pods and Service, `KIND/NAME` any

@@ -1,12 +1,13 @@
 """Evidence, and what is concluded from it."""
 
 from enum import StrEnum, auto
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, JsonValue
+from pydantic import Field
 
-from .base import Component, Model, Time, optional
+from .base import Component, JsonObject, Model, Time, optional
 from .changes import Difference
+from .samples import Samples
 
 
 class Availability(StrEnum):
@@ -68,7 +69,7 @@ class RecordedResult(Model):
 
     id: str
     tool: str
-    arguments: dict[str, JsonValue]
+    arguments: JsonObject
     availability: Availability
     digest: str | None = Field(None, description="Of the redacted output; null if the read failed.")
     observed_at: Time
@@ -82,8 +83,11 @@ class Series(Model):
     metric: str
     pod: str | None = Field(None, description="Set if the samples are of one pod alone.")
     version: str | None = Field(None, description="Set if the samples are of one version alone.")
-    times: list[float] = Field(description="Unix seconds.")
-    values: list[float]
+    times: Samples = Field(description="Unix seconds.")
+    values: Samples
+
+    def only(self, kept: slice) -> Self:
+        return self.model_copy(update={"times": self.times[kept], "values": self.values[kept]})
 
 
 class Evidence(Model):

@@ -2,9 +2,9 @@
 
 from enum import StrEnum, auto
 
-from pydantic import Field, JsonValue
+from pydantic import Field
 
-from .base import Model, Time
+from .base import JsonObject, Model, Time
 
 
 class RecordKind(StrEnum):
@@ -42,4 +42,4 @@ class Record(Model):
     subject: str | None = Field(None, description="The id of what it is about.")
     evidence: list[str] = []
     supersedes: str | None = Field(None, description="The earlier record that it corrects.")
-    detail: dict[str, JsonValue] = {}
+    detail: JsonObject = {}

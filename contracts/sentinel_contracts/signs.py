@@ -89,18 +89,24 @@ class Sign(Model):
     reader: Reader
     words: str = Field(description="A sentence for a person, with no full stop.")
     text: str = Field("", description="The system's own words, which rules match.")
-    context: list[str] = Field([], description="Other lines of the same failure.")
-    pods: list[str] = Field([], description="Those that said it, where that is known.")
+    context: list[str] = Field(default_factory=list, description="Other lines of the same failure.")
+    pods: list[str] = Field(
+        default_factory=list, description="Those that said it, where that is known."
+    )
     evidence: list[str]
     basis: Basis = Basis.SIGNAL
     weight: float = Field(0, ge=0, description="How plainly it shows a fault here.")
     start: Time | None = None
     slack_seconds: float = Field(30, description="How much later than `start` it may have begun.")
-    points_to: list[Component] = Field([], description="What it names as being at fault.")
-    traits: list[Trait] = []
-    terms: list[str] = Field([], description="What a Change touched, or a Check found at fault.")
+    points_to: list[Component] = Field(
+        default_factory=list, description="What it names as being at fault."
+    )
+    traits: list[Trait] = Field(default_factory=list)
+    terms: list[str] = Field(
+        default_factory=list, description="What a Change touched, or a Check found at fault."
+    )
     label: str | None = Field(None, description="The mechanism that a Check recomputed.")
-    facts: dict[str, str] = {}
-    diff: list[Difference] = []
+    facts: dict[str, str] = Field(default_factory=dict)
+    diff: list[Difference] = Field(default_factory=list)
     correction: str | None = None
     ruled_out: str | None = Field(None, description="Why a Check finds that it does not hold.")

@@ -140,7 +140,4 @@ class Scene:
 def _thinned(series: Series) -> Series:
     """Keeps the latest sample, since it shows whether the trouble still holds."""
     step = -(-len(series.times) // _CHART_POINTS) or 1
-    first = (len(series.times) - 1) % step
-    return series.model_copy(
-        update={"times": series.times[first::step], "values": series.values[first::step]}
-    )
+    return series.only(slice((len(series.times) - 1) % step, None, step))

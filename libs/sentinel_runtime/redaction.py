@@ -3,12 +3,15 @@
 import hashlib
 import re
 import secrets
+from array import array
 from datetime import datetime
 from functools import lru_cache
 from operator import is_
 from typing import Any, TypeVar, cast
 
+import re2
 from pydantic import BaseModel
+from pydantic_core import from_json, to_json
 
 from .secret_shapes import OBJECT_NAME, Hide, hide_generated
 
@@ -77,7 +80,7 @@ def _then_value(lead: str) -> str:
 # Each rule is a hint in lower case, and a pattern whose first group is kept. A quantifier is
 # bounded, or its match is consumed whatever follows, so time stays linear in the text.
 _RULES = tuple(
-    (re.compile(hint), re.compile(pattern))
+    (hint, re.compile(pattern))
     for hint, pattern in (
         (
             "key",
@@ -147,8 +150,18 @@ _RULES = tuple(
         ),
     )
 )
-# Most text holds no hint, and one scan of it is far cheaper than one for each rule.
-_ANY_HINT = re.compile("|".join(dict.fromkeys(hint.pattern for hint, _ in _RULES)))
+# Most text holds no hint, and one scan finds those of every rule.
+_HINTS = re2.Set.SearchSet()
+for _hint, _ in _RULES:
+    _HINTS.Add(_hint)
+_HINTS.Compile()
+# JSON that has none of these holds nothing that `scrub` would change. The last two letters
+# are an "i" to Python's patterns that ignore case, and not to RE2's.
+_WORTH_A_SCRUB = re2.compile(
+    "(?i)"
+    + "|".join(hint for hint, _ in _RULES)
+    + r'|"(?:value|patch|metadata)":|\\u0000|[\x{130}\x{131}]'
+)
 # PostgreSQL cannot store a NUL, and a lone surrogate has no UTF-8 form.
 _UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 
@@ -184,7 +197,7 @@ class Scrubbed(dict[str, Any]):
     __slots__ = ()
 
 
-_HOLD_NO_TEXT = frozenset({float, int, bool, type(None), datetime, Scrubbed})
+_HOLD_NO_TEXT = frozenset({float, int, bool, type(None), datetime, array, Scrubbed})
 
 
 def redact(text: str) -> str:
@@ -210,10 +223,8 @@ def _marked_in_place(secret: str) -> str:
 
 def _redact(text: str, hide: Hide = _unmarked) -> str:
     text = _UNSTORABLE.sub("\ufffd", text)
-    if _ANY_HINT.search(lowered := text.lower()):
-        for hint, pattern in _RULES:
-            if hint.search(lowered):
-                text = _hide_matches(pattern, text, hide)
+    for rule in sorted(_HINTS.Match(text.lower()) or ()):
+        text = _hide_matches(_RULES[rule][1], text, hide)
     return text
 
 
@@ -347,6 +358,11 @@ def _items(name: str, items: list[Any], prose: bool) -> list[Any]:
 def scrub(value: T) -> T:
     """Redacts every string in a model or JSON value. What holds no secret is not copied."""
     return cast(T, _scrub(value))
+
+
+def scrub_json(encoded: bytes) -> bytes:
+    """For JSON as `to_json` writes it."""
+    return to_json(scrub(from_json(encoded))) if _WORTH_A_SCRUB.search(encoded) else encoded
 
 
 def _scrub(value: Any) -> Any:

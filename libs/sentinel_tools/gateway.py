@@ -20,6 +20,7 @@ from sentinel_contracts.evidence import (
     RecordedResult,
     ToolFailure,
 )
+from sentinel_contracts.samples import packed
 from sentinel_contracts.tools.contract import (
     In,
     Out,
@@ -91,11 +92,12 @@ class Gateway:
             reason = redact(error.reason)[:500]
 
         self.links[result_id] = output.links if output else {}
+        asked = _plain(arguments)
         self.results.append(
             RecordedResult(
                 id=result_id,
                 tool=contract.name,
-                arguments=_plain(arguments),
+                arguments=asked,
                 availability=availability,
                 digest=digest,
                 observed_at=self.now,
@@ -103,7 +105,7 @@ class Gateway:
             )
         )
         detail: dict[str, JsonValue] = {"availability": availability, "digest": digest}
-        self._audit(result_id, "tool_call", contract, arguments, reason or availability, detail)
+        self._audit(result_id, "tool_call", contract, asked, reason or availability, detail)
         if availability is not Availability.COMPLETE_FOR_QUERY:
             self._note_gap(contract, arguments, availability, reason, absent)
         if availability in (Availability.ACCESS_DENIED, Availability.SOURCE_UNAVAILABLE):
@@ -126,9 +128,9 @@ class Gateway:
             receipt = await self._attempt(contract, arguments)
         except ToolError as error:
             reason = redact(error.reason)[:500]
-            self._audit(call_id, "tool_call", contract, arguments, reason, {})
+            self._audit(call_id, "tool_call", contract, _plain(arguments), reason, {})
             raise ToolError(error.failure, reason, retry_after=error.retry_after) from None
-        self._audit(call_id, "tool_call", contract, arguments, "acknowledged", {})
+        self._audit(call_id, "tool_call", contract, _plain(arguments), "acknowledged", {})
         return receipt
 
     async def _read_with_retries(
@@ -161,7 +163,7 @@ class Gateway:
             )
         if output is None:
             raise errors[-1]
-        encoded = output.model_dump_json(exclude_defaults=True).encode()
+        encoded = packed(output)
         if len(encoded) > contract.max_result_bytes:
             limit = contract.max_result_bytes // 2**20
             raise ToolError(Failure.INVALID, f"the answer is larger than {limit} MiB")
@@ -212,14 +214,14 @@ class Gateway:
         self, call_id: str, contract: ToolContract[Any, Any], arguments: ToolInput, reason: str
     ) -> None:
         _CALLS.labels(contract.name, "access_denied").inc()
-        self._audit(call_id, "tool_access_denial", contract, arguments, reason, {})
+        self._audit(call_id, "tool_access_denial", contract, _plain(arguments), reason, {})
 
     def _audit(
         self,
         call_id: str,
         kind: str,
         contract: ToolContract[Any, Any],
-        arguments: ToolInput,
+        arguments: dict[str, JsonValue],
         outcome: str,
         detail: dict[str, JsonValue],
     ) -> None:
@@ -233,7 +235,7 @@ class Gateway:
                 event_time=self.now,
                 observed_at=clock.now(),
                 detail={"tool": contract.name, "phase": self.caller.phase, **detail},
-                sensitive={"arguments": _plain(arguments)},
+                sensitive={"arguments": arguments},
             )
         )
 

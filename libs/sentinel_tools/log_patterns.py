@@ -4,8 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime, timedelta
-from functools import lru_cache
+from datetime import datetime
 from operator import attrgetter
 from typing import Any, Protocol
 
@@ -21,12 +20,12 @@ _STATEMENT_WORDS = 10
 _OPEN_TEMPLATES = 300
 _SAMPLE_LENGTH = 600
 _MOST_PODS = 50
-_MINUTE = timedelta(minutes=1)
 _TIME, _MESSAGE, _POD, _PREVIOUS = map(attrgetter, ("time", "message", "pod", "previous"))
 
 _ANY = "<*>"
 # A word with a digit in it is a value, unless it is the line number of the logging statement.
 _VALUE = re.compile(r"(?<![\w#])[^\W\d]*+\d\w*+(?:[-.:+]\w*?\d\w*+)*+", re.ASCII)
+_AS_ZERO, _FROM_ZERO = bytes.maketrans(b"123456789", b"0" * 9), re.compile(rb"0\w++")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _PAYLOAD = re.compile(r"[:=] (?!<\*>)|[({]|=(?!<\*>)")
 _SOURCE_LINE = re.compile(r"[^\W\d]#\d+\b")
@@ -95,7 +94,8 @@ def _count(lines: list[RawLine], query: PatternQuery) -> _Count:
     minutes: dict[int, int] = defaultdict(int)
     for line in lines:
         if (time := line.time) is not None:
-            minutes[(end - time) // _MINUTE] += line.count
+            age = end - time
+            minutes[age.days * 24 * 60 + age.seconds // 60] += line.count
         if time is None or time >= split:
             after += line.count
         elif time < baseline_end:
@@ -117,14 +117,15 @@ def mine_patterns(lines: Iterable[RawLine], query: PatternQuery) -> LogPatterns:
     """Applies the whole query. The order of the lines does not matter."""
     wanted = set(query.components)
     start, end = query.start, query.end
+    chosen = [
+        line
+        for line in lines
+        if (not wanted or line.component in wanted)
+        and (line.time is None or start <= line.time <= end)
+    ]
     shapes: dict[tuple[str, str], list[RawLine]] = defaultdict(list)
-    known: dict[str, str] = {}
-    for line in lines:
-        time, component, message = line.time, line.component, line.message
-        if (not wanted or component in wanted) and (time is None or start <= time <= end):
-            if (shape := known.get(message)) is None:
-                shape = known[message] = _shape(message)
-            shapes[component, shape].append(line)
+    for line, shape in zip(chosen, _shapes(list(map(_MESSAGE, chosen))), strict=True):
+        shapes[line.component, shape].append(line)
 
     # Drain's clusters depend on the order of its input, so it is fed in a sorted one.
     groups: dict[tuple[str, bool], list[tuple[str, _Count]]] = defaultdict(list)
@@ -144,14 +145,28 @@ def mine_patterns(lines: Iterable[RawLine], query: PatternQuery) -> LogPatterns:
     )
 
 
-def _shape(message: str) -> str:
-    words = _COLOUR.sub("", message[:_READ_LENGTH]).split(maxsplit=_TEMPLATE_WORDS)
-    return " ".join([w if w.isalpha() else _masked(w) for w in words[:_TEMPLATE_WORDS]])
+def _shapes(messages: list[str]) -> list[str]:
+    """Lines mostly differ in their values alone, so a shape is worked out once for each outline."""
+    heads = [message[:_READ_LENGTH] for message in messages]
+    # Digits matter after `#` and in a colour, and a NUL is what `_outlines` joins lines with.
+    plain = [head for head in heads if not ("#" in head or "\x1b" in head or "\0" in head)]
+    outlines = dict(zip(plain, _outlines(plain), strict=False))
+    outlined = list(map(outlines.get, heads, heads))
+    shapes = {outline: _shape(outline) for outline in set(outlined)}
+    return list(map(shapes.__getitem__, outlined))
 
 
-@lru_cache(maxsize=4096)
-def _masked(word: str) -> str:
-    return _VALUE.sub(_ANY, word)
+def _outlines(lines: list[str]) -> list[str]:
+    """Each word with a digit in it becomes `0`: from that digit to its end, and then backwards."""
+    text = "\0".join(lines).encode(errors="surrogatepass").translate(_AS_ZERO)
+    for _ in range(2):
+        text = _FROM_ZERO.sub(b"0", text)[::-1]
+    return text.decode(errors="surrogatepass").split("\0")
+
+
+def _shape(head: str) -> str:
+    words = _COLOUR.sub("", head).split(maxsplit=_TEMPLATE_WORDS)
+    return _VALUE.sub(_ANY, " ".join(words[:_TEMPLATE_WORDS]))
 
 
 def _statement(shape: str) -> str:

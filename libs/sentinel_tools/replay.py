@@ -1,7 +1,8 @@
 """The Replay Adapter: every Tool Contract, answered by replay-env.
 
-Calls share one WebSocket, since a request each would cost more than most answers do. A frame is
-`NUMBER ENVIRONMENT NAME JSON`, and its reply `NUMBER OUTCOME TEXT`. Replies come in any order.
+Calls share one WebSocket, since a request each would cost more than most answers do. A call is
+`NUMBER ENVIRONMENT NAME JSON`, and its reply `NUMBER OUTCOME OUTPUT`, with the output packed. Both
+travel in bundles, and replies come in any order.
 """
 
 import asyncio
@@ -12,13 +13,15 @@ from itertools import count
 import aiohttp
 from pydantic import ValidationError
 
+from sentinel_contracts.samples import unpacked
 from sentinel_contracts.tools.contract import In, Out, ToolContract
 from sentinel_runtime import clock
 
 from .backend import BackendDownError, Failure, ToolError
+from .bundles import Bundler, messages_in
 
 ANSWERED = "ok"
-"""Any other outcome is a `Failure`, and its text the reason."""
+"""Any other outcome is a `Failure`, and has its reason for an output."""
 CLOCK = "clock"
 """In place of a tool's name, it asks for the world's time."""
 
@@ -35,7 +38,7 @@ class ReplayBackend:
     async def call(self, environment: str, contract: ToolContract[In, Out], arguments: In) -> Out:
         body = await self._ask(f"{environment} {contract.name} {arguments.model_dump_json()}")
         try:
-            return contract.output.model_validate_json(body)
+            return unpacked(contract.output, body)
         except ValidationError as error:
             raise ToolError(Failure.BROKEN, f"the answer breaks the contract: {error}") from error
 
@@ -90,6 +93,7 @@ class _Line:
     def __init__(self, socket: aiohttp.ClientWebSocketResponse) -> None:
         self._socket, self._numbers = socket, count()
         self._waiting: dict[int, asyncio.Future[tuple[str, bytes] | None]] = {}
+        self._calls = Bundler(self._send)
         self._listener = asyncio.create_task(self._listen())
 
     @property
@@ -100,7 +104,7 @@ class _Line:
         number = next(self._numbers)
         self._waiting[number] = asyncio.get_running_loop().create_future()
         try:
-            await self._socket.send_bytes(f"{number} {question}".encode())
+            self._calls.put(f"{number} {question}".encode())
             if reply := await self._waiting[number]:
                 return reply
             raise ConnectionError("the connection was lost")
@@ -109,14 +113,21 @@ class _Line:
 
     async def close(self) -> None:
         await self._socket.close()
-        await self._listener
+        await asyncio.wait([self._listener])
+
+    async def _send(self, frame: bytes) -> None:
+        try:
+            await self._socket.send_bytes(frame)
+        except (aiohttp.ClientError, ConnectionError):
+            self._listener.cancel()
 
     async def _listen(self) -> None:
         try:
             while (frame := await self._socket.receive()).type is aiohttp.WSMsgType.BINARY:
-                number, outcome, text = frame.data.split(b" ", 2)
-                if (reply := self._waiting.get(int(number))) and not reply.done():
-                    reply.set_result((outcome.decode(), text))
+                for message in messages_in(frame.data):
+                    number, outcome, text = message.split(b" ", 2)
+                    if (reply := self._waiting.get(int(number))) and not reply.done():
+                        reply.set_result((outcome.decode(), text))
         finally:
             for reply in self._waiting.values():
                 if not reply.done():

@@ -7,7 +7,6 @@ time, and so shares nothing. Only redacted answers are kept, and never a failure
 
 import asyncio
 import hashlib
-import json
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from prometheus_client import Counter
+from pydantic_core import to_json
 
 from sentinel_contracts.tools.contract import ReadOutput, ToolContract, ToolInput
 from sentinel_runtime import clock
@@ -119,8 +119,7 @@ def _key(
     """Each job's windows end at its own "now", so times count only to the nearest few seconds."""
 
     def rough(value: object) -> object:
-        return value.timestamp() // _SECONDS if isinstance(value, datetime) else str(value)
+        return value.timestamp() // _SECONDS if isinstance(value, datetime) else value
 
-    asked = [caller.environment, caller.namespace, contract.name, now, arguments.model_dump()]
-    text = json.dumps(asked, default=rough, sort_keys=True)
-    return f"sentinel:read:{hashlib.sha256(text.encode()).hexdigest()}"
+    asked = [caller.environment, caller.namespace, contract.name, now, *vars(arguments).values()]
+    return f"sentinel:read:{hashlib.sha256(to_json(list(map(rough, asked)))).hexdigest()}"

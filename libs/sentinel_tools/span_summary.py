@@ -1,9 +1,11 @@
 """Raw spans to the answer of `observe.get_span_summary`, for every backend that holds traces."""
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import chain
 from operator import attrgetter
 from typing import Protocol
 
@@ -39,7 +41,9 @@ class RawSpan(Protocol):
 
 
 _Operation = tuple[str, str]
-_START, _IN_ORDER = attrgetter("start"), attrgetter("start", "span_id")
+_Children = dict[int, list[RawSpan]]
+"""By the identity of their parent."""
+_START, _IN_ORDER = attrgetter("start"), attrgetter("start", "trace_id", "span_id")
 
 
 def summarise_spans(spans: Iterable[RawSpan], query: SpanQuery) -> SpanSummary:
@@ -48,20 +52,7 @@ def summarise_spans(spans: Iterable[RawSpan], query: SpanQuery) -> SpanSummary:
     A trace belongs to the window in which it began, so no request is cut in two and made to look
     as if it had skipped its later calls.
     """
-    traces: dict[str, dict[str, RawSpan]] = defaultdict(dict)
-    for span in spans:
-        traces[span.trace_id][span.span_id] = span
-    wanted = set(query.components)
-    chosen = []
-    for trace_id, trace in traces.items():
-        if wanted and wanted.isdisjoint(span.component for span in trace.values()):
-            continue
-        if query.start <= (began := min(map(_START, trace.values()))) <= query.end:
-            chosen.append((began, trace_id))
-    tally = _Tally()
-    for _, trace_id in sorted(chosen):
-        tally.add(traces[trace_id])
-
+    tally, wanted = _Tally(*_trees(spans, query)), set(query.components)
     operations = [o for o in tally.operations() if not wanted or o.component in wanted]
     calls = [c for c in tally.calls() if not wanted or wanted & {c.caller, c.callee}]
     cut = max(len(operations), len(calls)) > query.limit
@@ -71,6 +62,25 @@ def summarise_spans(spans: Iterable[RawSpan], query: SpanQuery) -> SpanSummary:
         availability=Availability.PARTIAL if cut else Availability.COMPLETE_FOR_QUERY,
         detail=f"only the {query.limit} most frequent operations and calls" if cut else None,
     )
+
+
+def _trees(spans: Iterable[RawSpan], query: SpanQuery) -> tuple[list[RawSpan], _Children]:
+    """The roots of the traces that are asked for, and what is below them. Both oldest first."""
+    known: dict[tuple[str, str | None], RawSpan] = {(s.trace_id, s.span_id): s for s in spans}
+    ordered = sorted(known.values(), key=_IN_ORDER)
+    first = bisect_left(ordered, query.start, key=_START)
+    inside = ordered[first : bisect_right(ordered, query.end, key=_START)]
+    left_out = {span.trace_id for span in ordered[:first]}
+    if wanted := set(query.components):
+        passing = {span.trace_id for span in ordered if span.component in wanted}
+        left_out |= {span.trace_id for span in inside} - passing
+    roots: dict[str, list[RawSpan]] = {s.trace_id: [] for s in inside if s.trace_id not in left_out}
+    children: _Children = defaultdict(list)
+    for span in ordered:
+        if span.trace_id in roots:
+            parent = known.get((span.trace_id, span.parent_id))
+            (roots[span.trace_id] if parent is None else children[id(parent)]).append(span)
+    return list(chain.from_iterable(roots.values())), children
 
 
 @dataclass(slots=True)
@@ -94,41 +104,32 @@ class _Spans:
 
 
 class _Tally:
-    """Takes traces oldest first."""
-
-    def __init__(self) -> None:
-        self._operations: dict[_Operation, _Spans] = defaultdict(_Spans)
-
-    def add(self, trace: dict[str, RawSpan]) -> None:
-        operations = self._operations
-        children: dict[str, list[RawSpan]] = defaultdict(list)
-        pending: list[tuple[RawSpan, RawSpan | None, _Spans | None]] = []
-        for span in sorted(trace.values(), key=_IN_ORDER, reverse=True):
-            if (parent := span.parent_id) in trace:
-                children[parent].append(span)
-            else:
-                pending.append((span, None, None))
+    def __init__(self, roots: list[RawSpan], children: _Children) -> None:
+        self._operations = operations = defaultdict[_Operation, _Spans](_Spans)
+        pending: list[tuple[RawSpan, _Spans, int, _Spans | None]] = [
+            (span, operations[span.component, span.operation], 0, None) for span in reversed(roots)
+        ]
         # Each span travels with the one by which the request entered its component.
         while pending:
-            span, entry, entered = pending.pop()
-            component, seconds = span.component, span.duration_seconds
-            spans = operations[component, span.operation]
-            below = children.get(span.span_id, ())
-            own = _self_time(span, below) if below else max(0.0, seconds)
-            spans.durations.append(seconds)
-            spans.self_times.append(own)
+            span, spans, entry, entered = pending.pop()
+            spans.durations.append(seconds := span.duration_seconds)
             if span.error:
                 spans.errors += 1
             if entered is None:
-                entry, entered = span, spans
+                entry, entered = id(span), spans
                 spans.entries += 1
-            for child in below:
-                call = entered.calls[child.component, child.operation]
+            if (below := children.get(id(span))) is None:
+                spans.self_times.append(seconds if seconds > 0 else 0.0)
+                continue
+            spans.self_times.append(own := _self_time(span, below))
+            for child in reversed(below):
+                operation = child.component, child.operation
+                call = entered.calls[operation]
                 call.gaps.append(own)
                 call.last_made = entered.entries
-                call.entries.add(id(entry))
-                inside = child.component == component
-                pending.append((child, entry, entered) if inside else (child, None, None))
+                call.entries.add(entry)
+                inside = child.component == span.component
+                pending.append((child, operations[operation], entry, entered if inside else None))
 
     def operations(self) -> list[OperationSummary]:
         return [

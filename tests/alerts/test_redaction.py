@@ -5,9 +5,10 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pydantic_core import to_json
 
 from sentinel_contracts.tools import repo
-from sentinel_runtime.redaction import REDACTED, redact, scrub
+from sentinel_runtime.redaction import REDACTED, redact, scrub, scrub_json
 
 SECRET = "Zq7wXk29fLm4Rt81"
 
@@ -166,3 +167,19 @@ def test_repetitive_text_does_not_stall_a_rule(unit):
     text = f"password={SECRET} {hints}auth" + unit * (2**18 // len(unit))
 
     assert SECRET not in redact(text)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        *(form.replace("§", SECRET) for form in (*IN_ALERTS, *IN_LOGS, *IN_DIFFS, *IN_REPLIES)),
+        *({name: SECRET} for name in ("PASSWORD", "Cookie", "to\u212aen", "credent\u0131al")),
+        ["--pwd", SECRET],
+        {"name": "DSN", "value": SECRET},
+        {"patch": f"+dsn = {SECRET}"},
+        {"kind": "ConfigMap", "metadata": {}, "data": {"dsn": SECRET}},
+        "a\0b",
+    ],
+)
+def test_encoded_json_loses_what_its_value_would(value):
+    assert scrub_json(to_json(value)) == to_json(scrub(value)) != to_json(value)

@@ -64,7 +64,7 @@ def lines(*entries):
 def test_metrics_read_the_same_however_they_were_saved(load, saved):
     [series] = call(load({"metrics.csv": saved}), observe.QUERY_METRICS, **WINDOW).series
     assert (series.component, series.metric) == ("service/café", "latency_p95")
-    assert (series.times, series.values) == ([1931248800, 1931248860], [0.25, 2.5])
+    assert [*series.times, *series.values] == [1931248800, 1931248860, 0.25, 2.5]
 
 
 def test_a_kind_may_hold_a_hyphen(load):
@@ -139,7 +139,7 @@ def test_the_oracle_is_never_opened(load):
 
 def test_what_was_recorded_after_now_appears_as_the_clock_moves(load):
     world = load({"metrics.csv": METRICS + "2031-03-14T10:06:00Z,service/café,latency_p95,9"})
-    assert call(world, observe.QUERY_METRICS, **WINDOW).series[0].values == [0.25, 2.5]
+    assert list(call(world, observe.QUERY_METRICS, **WINDOW).series[0].values) == [0.25, 2.5]
     assert call(world, observe.GET_SERVICE_HEALTH).services[0].latency_p95 == 2.5
     world.skip_to(NOW + timedelta(minutes=1))
     assert call(world, observe.GET_SERVICE_HEALTH).services[0].latency_p95 == 9
@@ -149,7 +149,7 @@ def test_thinning_keeps_the_latest_sample(load):
     rows = "".join(f"{1931248800 + second},node/a,cpu_ratio,{second}\n" for second in range(10))
     world = load({"metrics.csv": HEADER + rows})
     [series] = call(world, observe.GET_RESOURCE_USAGE, max_points=3, **WINDOW).series
-    assert series.values == [1, 5, 9]
+    assert list(series.values) == [1, 5, 9]
     assert not call(world, observe.GET_RESOURCE_USAGE, resources=["memory"], **WINDOW).series
 
 

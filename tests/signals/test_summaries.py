@@ -2,9 +2,13 @@ import random
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from sentinel_contracts.evidence import Availability
 from sentinel_contracts.tools.observe import LogLine, PatternQuery, Span, SpanQuery
+from sentinel_replay.telemetry import Spans
+from sentinel_tools import log_patterns
 from sentinel_tools.log_patterns import mine_patterns, reads_as_error
 from sentinel_tools.span_summary import summarise_spans
 
@@ -50,6 +54,15 @@ def test_a_call_belongs_to_the_entry_operation_and_its_gap_ignores_clock_skew():
 
 def test_a_trace_belongs_to_the_window_in_which_it_began():
     assert not summarise_spans(TRACE, SpanQuery(start=at(1), end=at(900))).operations
+
+
+def test_a_recording_gives_the_whole_of_a_trace_that_outlasts_the_window():
+    held = Spans()
+    held.extend(TRACE[3:])
+    held.extend(TRACE[:3])
+    for window in ((at(0), at(1)), (at(502), at(600))):
+        assert [span.span_id for span in held.around(*window)] == list("12345")
+    assert not held.around(at(1005), at(2000))
 
 
 def test_a_summary_says_what_the_latest_requests_did_whatever_the_order_of_spans():
@@ -102,3 +115,9 @@ def test_patterns_are_counted_around_the_split_whatever_the_order_of_lines():
 )
 def test_a_stated_level_outranks_the_words_of_a_line(message, error):
     assert reads_as_error(message) is error
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(st.lists(st.text("ab17_-.: #é٣\n\0", max_size=12) | st.just("\x1b[31mred5 x"), max_size=5))
+def test_a_line_has_the_same_shape_among_others_as_alone(messages):
+    assert log_patterns._shapes(messages) == list(map(log_patterns._shape, messages))

@@ -281,7 +281,7 @@ async def test_metrics_pushed_once_a_minute_are_read_however_often_others_are_sc
         metrics=["error_ratio"],
         **past(minutes=5),
     )
-    assert [series.values for series in answer.series] == [[1] * 31]
+    assert [list(series.values) for series in answer.series] == [[1] * 31]
 
 
 async def test_a_ratio_that_was_good_long_ago_is_no_reading_of_an_objective(live, url):

@@ -165,5 +165,4 @@ async def _readiness(gateway: Gateway, check: Verification) -> Health:
 
 def _thinned(series: Series) -> Series:
     step = len(series.times) // _DRAWN_POINTS + 1
-    kept = slice((len(series.times) - 1) % step, None, step)
-    return series.model_copy(update={"times": series.times[kept], "values": series.values[kept]})
+    return series.only(slice((len(series.times) - 1) % step, None, step))

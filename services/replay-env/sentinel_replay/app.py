@@ -85,7 +85,9 @@ def _routes(worlds: Worlds) -> APIRouter:
     async def call_tool(env: str, name: str, request: Request) -> Response:
         try:
             answer = await calls.call(worlds, env, name, await _read(request))
-            return Response(answer, media_type="application/json")
+            return Response(
+                answer.model_dump_json(exclude_defaults=True), media_type="application/json"
+            )
         except UserError as error:
             failure, reason = Failure.INVALID, str(error)
         except ToolError as error:

@@ -52,7 +52,7 @@ class Stage:
     def __init__(self, scenario: Scenario, start: datetime) -> None:
         self._scenario = scenario
         self._start = start.timestamp()
-        self._written = self._start - _HISTORY_SECONDS
+        self._next_tick = self._written = self._start - _HISTORY_SECONDS
         self._courses = {
             name: _Course(trouble, trouble.began.timestamp())
             for name, trouble in scenario.troubles.items()
@@ -79,11 +79,13 @@ class Stage:
         """Catches up with the clock. The state was the same throughout the time caught up on."""
         now = self.state.now.timestamp()
         self._written = max(self._written, now - _LONGEST_BACKFILL_SECONDS)
-        if any(next(self._ticks(period, now), None) for period in self._periods):
+        if now >= self._next_tick:
             self._write_metrics(now)
             self._write_logs(now)
             self._write_spans(now)
-        self._written = max(self._written, now)
+            ticks = ((math.floor((now - self._start) / p) + 1) * p for p in self._periods)
+            self._next_tick = self._start + min(ticks)
+            self._written = max(self._written, now)
         self._show_troubles()
 
     def reconsider(self) -> None:

@@ -1,11 +1,13 @@
 """Metrics, logs and spans, indexed by component and time. They only ever grow."""
 
+import math
 import sys
+from array import array
 from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from operator import attrgetter
 from typing import Any
 
@@ -46,10 +48,9 @@ class SpanRow:
 
 class Samples:
     def __init__(self) -> None:
-        self.times: list[float] = []
-        self.values: list[float] = []
+        self.times, self.values = array("d"), array("d")
 
-    def between(self, start: float, end: float) -> tuple[list[float], list[float]]:
+    def between(self, start: float, end: float) -> tuple[Sequence[float], Sequence[float]]:
         window = slice(bisect_left(self.times, start), bisect_right(self.times, end))
         return self.times[window], self.values[window]
 
@@ -81,8 +82,10 @@ class Metrics:
         else:
             samples = self._components.setdefault(component, {}).setdefault(metric, Samples())
         for time, value in points:
-            samples.times.append(time)
-            samples.values.append(value)
+            # A sum may overflow, and nothing checks these arrays on their way to a Series.
+            if math.isfinite(value):
+                samples.times.append(time)
+                samples.values.append(value)
 
     def add_up_parts(self) -> None:
         """Gives a whole-service series to each metric that came only by pod or version."""
@@ -155,6 +158,7 @@ class Spans:
     def __init__(self) -> None:
         self._spans: list[SpanRow] = []
         self._traces: dict[str, list[SpanRow]] = defaultdict(list)
+        self._longest = timedelta()
 
     @property
     def size(self) -> int:
@@ -164,11 +168,18 @@ class Spans:
         rows = (SpanRow(**_shared(span)) for span in spans)
         for span in sorted(rows, key=lambda span: (span.start, span.trace_id, span.span_id)):
             insort(self._spans, span, key=_START)
-            self._traces[span.trace_id].append(span)
+            insort(trace := self._traces[span.trace_id], span, key=_START)
+            self._longest = max(self._longest, trace[-1].start - trace[0].start)
 
     def between(self, start: datetime, end: datetime) -> list[SpanRow]:
         spans = self._spans
         return spans[bisect_left(spans, start, key=_START) : bisect_right(spans, end, key=_START)]
+
+    def around(self, start: datetime, end: datetime) -> list[SpanRow]:
+        """Among them is every span of each trace that has one in the window."""
+        spans, reach = self._spans, self._longest
+        first = bisect_left(spans, -reach, key=lambda span: span.start - start)
+        return spans[first : bisect_right(spans, reach, key=lambda span: span.start - end)]
 
     def trace(self, trace_id: str) -> list[SpanRow]:
         return self._traces.get(trace_id, [])

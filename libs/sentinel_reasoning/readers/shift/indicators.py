@@ -142,4 +142,4 @@ def _mirrored(series: Series) -> Series:
     """Hits as misses, and back."""
     if series.metric != HITS:
         return series
-    return series.model_copy(update={"values": [round(1 - value, 6) for value in series.values]})
+    return Series(**dict(series) | {"values": [round(1 - value, 6) for value in series.values]})

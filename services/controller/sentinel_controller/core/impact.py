@@ -116,9 +116,7 @@ def plots(state: State) -> list[Series]:
     for series in chosen[:_MOST_PLOTS]:
         recent = sum(time >= start for time in series.times)
         if recent > 1:
-            kept = slice(-recent, None, recent // _MOST_POINTS + 1)
-            points = {"times": series.times[kept], "values": series.values[kept]}
-            drawn.append(series.model_copy(update=points))
+            drawn.append(series.only(slice(-recent, None, recent // _MOST_POINTS + 1)))
     return drawn
 
 

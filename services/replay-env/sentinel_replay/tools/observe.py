@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
-from itertools import chain
 from statistics import median
 from typing import Any
 
@@ -232,7 +231,9 @@ def get_trace(state: State, query: observe.TraceId) -> observe.Trace:
 
 @answers(observe.GET_SPAN_SUMMARY)
 def get_span_summary(state: State, query: observe.SpanQuery) -> observe.SpanSummary:
-    return summarise_spans(chain.from_iterable(_traces(state, query)), query)
+    so_far = query.model_copy(update={"end": _end(state, query)})
+    spans = held(state.material.spans, "traces").around(so_far.start, so_far.end)
+    return summarise_spans(spans, so_far)
 
 
 def _queries(state: State, component: str) -> dict[str, Any]:
