@@ -66,7 +66,7 @@ async def test_a_repeat_pages_again_only_when_it_is_worse(one_rig):
         for _ in range(3):
             await rig.sweep(after=300)
             await rig.investigate()
-        await messages.advance(rig.desk, rig.id)
+        await messages.Courier(rig.desk).advance(rig.id)
         pages.append(len(rig.writes("comms.page")))
 
     assert pages == [1, 1, 2]

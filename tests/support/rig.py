@@ -152,7 +152,7 @@ class Rig:
         await self.controller.wake(self.opened)
         await self.investigate()
         for name in self.opened:
-            await messages.advance(self.desk, name)
+            await messages.Courier(self.desk).advance(name)
         return self.state()
 
     def wait(self, seconds):

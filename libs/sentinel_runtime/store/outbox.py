@@ -2,7 +2,7 @@
 
 import asyncio
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -58,7 +58,11 @@ T = TypeVar("T")
 class Outgoing:
     subject: str
     message_id: str
-    body: BaseModel
+    body: BaseModel | bytes
+
+    @property
+    def payload(self) -> str:
+        return self.body.decode() if isinstance(self.body, bytes) else self.body.model_dump_json()
 
 
 class _Row(NamedTuple):
@@ -69,8 +73,8 @@ class _Row(NamedTuple):
     seq: int = 0
 
 
-def audit_messages(events: Sequence[AuditEvent]) -> list[Outgoing]:
-    return [Outgoing(subjects.AUDIT, batch.id, batch) for batch in batches(events)]
+def audit_messages(events: Iterable[AuditEvent]) -> list[Outgoing]:
+    return [Outgoing(subjects.AUDIT, name, batch) for name, batch in batches(events)]
 
 
 def fingerprint(state: str) -> str:
@@ -83,8 +87,7 @@ def enqueue(
 ) -> None:
     trace, in_hand = tracing.current(), connection.info.get(_IN_HAND)
     rows = [
-        _Row(message.subject, message.message_id, message.body.model_dump_json(), trace)
-        for message in messages
+        _Row(message.subject, message.message_id, message.payload, trace) for message in messages
     ]
     if in_hand is None:
         _insert(connection, sender, rows, now, in_hand=False)

@@ -8,7 +8,7 @@ from pydantic_core import to_json
 
 from sentinel_contracts.audit import AuditEntry, AuditEvent, ChainHead
 from sentinel_runtime.errors import UserError
-from sentinel_runtime.redaction import scrub
+from sentinel_runtime.redaction import scrub_json
 from sentinel_runtime.secret import Secret
 
 DAMAGED = "chain_damaged"
@@ -45,8 +45,9 @@ class Keys:
 def link(keys: Keys, event: AuditEvent, seq: int, previous: str) -> AuditEntry:
     # A plain hash of a short secret is guessed in a second, so these are keyed.
     hashed = {name: f"hmac:{keys.sign('value', value)}" for name, value in event.sensitive.items()}
-    stored = {**scrub(event.model_dump(mode="json", exclude={"sensitive"})), "sensitive": hashed}
-    text, chain = to_json(stored).decode(), event.investigation_id
+    told = scrub_json(to_json(event, exclude={"sensitive"}))
+    text = (told[:-1] + b',"sensitive":' + to_json(hashed) + b"}").decode()
+    chain = event.investigation_id
     mac = keys.sign("entry", chain, seq, previous, text)
     return AuditEntry(
         chain=chain, seq=seq, event=text, previous=previous, key_id=keys.signing, mac=mac

@@ -58,7 +58,7 @@ def append(keys: Keys, batches: Sequence[AuditBatch], connection: Connection) ->
     for name, events in sorted(by_chain.items()):
         if not events or (name in signed and chain.is_pruned(keys, signed[name])):
             continue
-        links = list(_links(keys, signed.get(name), *last[name], list(events.values())))
+        links = list(_links(keys, signed.get(name), *last[name], events))
         rows += [{**vars(entry), "event_id": event_id} for event_id, entry in links]
         head = chain.head_of(keys, links[-1][1]).model_dump()
         (moved if name in signed else begun).append(head)
@@ -92,15 +92,17 @@ def _inbox_key(event: AuditEvent) -> str:
 
 
 def _links(
-    keys: Keys, head: ChainHead | None, seq: int, previous: str, events: list[AuditEvent]
+    keys: Keys, head: ChainHead | None, seq: int, previous: str, events: dict[str, AuditEvent]
 ) -> Iterator[tuple[str, AuditEntry]]:
     # Signing a new head over a cut chain would hide the cut, so the damage is chained first.
     intact = (head.length, head.mac) == (seq, previous) if head else not seq
     if not intact or (head and chain.head_problem(keys, head)):
-        name, summary = events[0].investigation_id, "The signed head did not match the chain."
-        damage = {"id": f"{name}.damaged.{seq}", "kind": chain.DAMAGED, "summary": summary}
-        events = [events[0].model_copy(update={**damage, "detail": {}, "sensitive": {}}), *events]
-    for number, event in enumerate(events, seq + 1):
+        first = next(iter(events.values()))
+        name, summary = first.investigation_id, "The signed head did not match the chain."
+        told = {"id": f"{name}.damaged.{seq}", "kind": chain.DAMAGED, "summary": summary}
+        damage = first.model_copy(update={**told, "detail": {}, "sensitive": {}})
+        events = {_inbox_key(damage): damage} | events
+    for number, (key, event) in enumerate(events.items(), seq + 1):
         entry = chain.link(keys, event, number, previous)
         previous = entry.mac
-        yield _inbox_key(event), entry
+        yield key, entry

@@ -41,7 +41,7 @@ def build(settings: Settings) -> Service:
         "operation": Lane(execute, settings.workers),
         "verification": Lane(partial(verifications.advance, desk), settings.workers),
         "dry_run": Lane(partial(dry_runs.advance, desk), settings.workers),
-        "message": Lane(partial(messages.advance, desk), settings.workers),
+        "message": Lane(messages.Courier(desk).advance, settings.workers),
     }
 
     async def take(orders: list[Order]) -> None:

@@ -73,8 +73,8 @@ class Reading:
             result = _nothing(asked, name, "the arguments do not fit the Tool Contract")
         events = gateway.audit_events or [_unfinished(gateway, result)]
         named = [event.model_copy(update={"actor": asked.caller}) for event in events]
-        for batch in batches(named):
-            await self.bus.send(subjects.AUDIT, batch, batch.id)
+        for batch_id, batch in batches(named):
+            await self.bus.publish(subjects.AUDIT, batch, batch_id)
         return result
 
 

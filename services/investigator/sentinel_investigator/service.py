@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+from itertools import chain
 
 from sentinel_contracts import subjects
 from sentinel_contracts.audit import AuditEvent
@@ -14,6 +15,7 @@ from sentinel_runtime.bus import MAX_MESSAGE_BYTES, Bus
 from sentinel_runtime.crash_points import Point, reach
 from sentinel_runtime.errors import TransientError
 from sentinel_runtime.periodic import Periodic
+from sentinel_runtime.pooling import Pool
 from sentinel_runtime.redaction import scrub
 from sentinel_runtime.service import Runner, Service
 from sentinel_runtime.settings import Settings
@@ -46,10 +48,16 @@ def build(settings: Settings) -> Service:
 
     endpoint, stopping = model_work.load(settings.model), _Stopping()
 
+    async def audit(calls: list[list[AuditEvent]]) -> list[None]:
+        for batch_id, batch in batches(chain.from_iterable(calls)):
+            await bus.publish(subjects.AUDIT, batch, batch_id)
+        return [None] * len(calls)
+
+    audits = Pool(audit)
+
     async def send(job: Job, report: Report, events: list[AuditEvent]) -> None:
         # The calls are on the bus before the report that cites them.
-        for batch in batches(events):
-            await bus.send(subjects.AUDIT, batch, batch.id)
+        await audits.do(events)
         reach(Point.BEFORE_REPORT)
         payload = bounds.encoded(scrub(report), MAX_MESSAGE_BYTES)
         await bus.publish(subjects.REPORTS, payload, f"{job.id}:{job.attempt}")

@@ -86,7 +86,7 @@ async def investigate(toolbox: Toolbox, job: Job, delivery: str) -> tuple[Report
         "gaps": gateway.gaps,
         "security": [*side_reader.found, *reader.found][:SECURITY_FINDINGS],
     }
-    return report_of(job).model_copy(update=found), gateway.audit_events
+    return report_of(job, **found), gateway.audit_events
 
 
 async def _command(reader: Watchful, job: Job) -> dict[str, object]:
