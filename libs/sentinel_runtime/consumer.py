@@ -1,6 +1,8 @@
 """Taking work from the bus: acknowledge after the commit, wait out outages, quarantine the rest."""
 
 import asyncio
+import time
+from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -142,12 +144,15 @@ class Consumer(Queue, Generic[T]):
     handle: Callable[[list[T]], Awaitable[None]]
     batch: int = 1
     linger: float = 0
-    """Seconds to let a batch fill. Work that no one waits for so stays out of the others' way."""
+    """Seconds to let a batch fill, which spends fewer transactions on the same messages."""
+    rush: int = 0
+    """It lingers only once more than this many messages have come in a second."""
     patience: float | None = None
     """Seconds after which a slow batch lets one more begin beside it."""
 
     def __post_init__(self) -> None:
         super().__init__(self.bus, self.subject)
+        self._arrivals: deque[float] = deque(maxlen=self.rush + 1)
 
     async def work(self) -> None:
         in_hand: set[asyncio.Task[None]] = set()
@@ -179,12 +184,15 @@ class Consumer(Queue, Generic[T]):
         # Asking for a full batch would wait out the timeout, so ask only for what is there.
         messages = await subscription.fetch(1, timeout=ACK_WAIT_SECONDS / 2)
         more = min(self.batch - 1, messages[0].metadata.num_pending)
-        if self.linger and more < self.batch - 1:
+        self._arrivals.append(now := time.monotonic())
+        rushed = len(self._arrivals) > self.rush and now - self._arrivals[0] < 1
+        if self.linger and rushed and more < self.batch - 1:
             await asyncio.sleep(self.linger)
             more = self.batch - 1
         if more:
             with suppress(*BUS_ERRORS):
                 messages += await subscription.fetch(more, timeout=0.1)
+        self._arrivals.extend([now] * (len(messages) - 1))
         return messages
 
     async def _process(self, messages: list[Msg]) -> None:

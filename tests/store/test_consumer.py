@@ -85,3 +85,22 @@ async def test_a_consumer_that_is_stopped_finishes_both_batches():
             event.set()
         await asyncio.wait([line.work])
         assert {line.acked.get_nowait(), line.acked.get_nowait()} == {0, 1}
+
+
+async def test_a_batch_is_left_to_fill_only_in_a_rush(monkeypatch):
+    line, waits, now = Line(6), [], 0
+
+    async def note(seconds):
+        waits.append(seconds)
+
+    consumer = Consumer(line, "test", None, None, batch=9, linger=0.5, rush=3)
+    monkeypatch.setattr("sentinel_runtime.consumer.asyncio", SimpleNamespace(sleep=note))
+    monkeypatch.setattr("sentinel_runtime.consumer.time", SimpleNamespace(monotonic=lambda: now))
+    # Each fetch brings two.
+    for now, expected in ((0, []), (0.1, []), (0.2, [0.5])):  # noqa: B007
+        await consumer._fetch(line)
+        assert waits == expected
+    line.waiting.put_nowait(0)
+    now = 5
+    await consumer._fetch(line)
+    assert waits == [0.5]

@@ -20,6 +20,7 @@ from .core.inputs import Admitted, Answered, Input, Recalled, RefusedError, Stan
 from .core.state import Rules, State
 from .core.turn import Turn
 from .persist import Change
+from .recent import RecentStates
 
 _PAST = tables.conclusions.c
 _RECALLED = (
@@ -40,8 +41,15 @@ _LOCKED = {
 
 class Batch:
     def __init__(
-        self, connection: Connection, rules: Rules, era: str = "", *, lesser: int | None = None
+        self,
+        connection: Connection,
+        rules: Rules,
+        era: str = "",
+        *,
+        lesser: int | None = None,
+        recent: RecentStates | None = None,
     ) -> None:
+        self._recent = recent or RecentStates()
         self.era = era
         self.connection = connection
         self.rules = rules
@@ -54,9 +62,9 @@ class Batch:
         if not wanted:
             return
         for row in self.connection.execute(_LOCKED[skip_locked], {"names": wanted}).all():
-            state = State.model_validate_json(row.body)
+            state = self._recent.parse(read := fingerprint(row.body), row.body)
             state.era = self.era
-            self.changes[state.id] = Change(state, state, row.version, fingerprint(row.body))
+            self.changes[state.id] = Change(state, state, row.version, read)
             # Saving replaces the wake-up that the executor may have set, so its news comes first.
             if state.unfinished or any(
                 check.state is VerificationState.MEASURING for check in state.verifications
@@ -98,7 +106,10 @@ class Batch:
         return turn
 
     def flush(self) -> None:
-        persist.save(self.connection, [change for change in self.changes.values() if change.turns])
+        changed = [change for change in self.changes.values() if change.turns]
+        for change, saved in zip(changed, persist.save(self.connection, changed), strict=True):
+            if change.state.outstanding:
+                self._recent.keep(saved, change.state)
 
     def decide(self, investigation_id: str, given: Input) -> Turn:
         """One turn of an Investigation that is locked, with nothing that follows from it."""

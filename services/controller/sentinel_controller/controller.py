@@ -33,6 +33,7 @@ from .batch import Batch
 from .core.inputs import Asked, Input, RefusedError, Woken
 from .core.state import Rules, State
 from .persist import SENDER
+from .recent import RecentStates
 
 # A critical alert may have to wait for one of these to end.
 _ALERTS_A_TRANSACTION = 500
@@ -57,6 +58,7 @@ class Controller:
         self.relay = Relay(store, bus, SENDER)
         self.witness = Witness(store, bus, partial(restore.fence, rules))
         self.sweep = Periodic(1.0, self._sweep)
+        self._recent = RecentStates()
         self._queue_waits = False
         self._newest_first = True
         self._storm_until = clock.now()
@@ -153,7 +155,8 @@ class Controller:
     def _batch(self, connection: Connection, *, sweeping: bool) -> Batch:
         """In a storm, what is not critical yields to intake: a sweep begins one at most."""
         lesser = int(sweeping) if self._storm else None
-        return Batch(connection, self.rules, self.witness.era(connection), lesser=lesser)
+        era = self.witness.era(connection)
+        return Batch(connection, self.rules, era, lesser=lesser, recent=self._recent)
 
     async def _sweep(self) -> None:
         """Wakes what is overdue and admits what is queued, whatever messages were lost."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 from pydantic_core import to_json
@@ -26,6 +27,7 @@ from .core.turn import SENTINEL, Turn
 SENDER = "controller"
 
 _SUMMARY = set(InvestigationSummary.model_fields)
+_ABOUT = Record.model_fields.keys() - AuditEvent.model_fields.keys()
 
 
 @dataclass
@@ -39,7 +41,8 @@ class Change:
     turns: list[Turn] = field(default_factory=list)
 
 
-def save(connection: Connection, changes: Sequence[Change]) -> None:
+def save(connection: Connection, changes: Sequence[Change]) -> list[str]:
+    """Answers the fingerprint of each state as it is now stored."""
     rows = tables.investigations
     saved = [(change, _row(change)) for change in changes]
     insert_all(connection, rows, [row for change, row in saved if not change.version])
@@ -63,10 +66,10 @@ def save(connection: Connection, changes: Sequence[Change]) -> None:
     indexes.keep(connection, [(c.before if c.version else None, c.state) for c in changes])
 
     outgoing = [message for turn in turns for message in _outgoing(turn)]
-    outgoing += outbox.audit_messages(
-        [e for one, row in saved for e in _audit_events(one, row["body"])]
-    )
-    outbox.enqueue(connection, SENDER, outgoing, clock.now())
+    written = [outbox.fingerprint(row["body"]) for _, row in saved]
+    events = chain.from_iterable(map(_audit_events, changes, written))
+    outbox.enqueue(connection, SENDER, outgoing + outbox.audit_messages(events), clock.now())
+    return written
 
 
 def _row(change: Change) -> dict[str, Any]:
@@ -139,7 +142,7 @@ def _outgoing(turn: Turn) -> Iterator[Outgoing]:
         yield Outgoing(subjects.ORDERS, name, Order(kind="message", id=turn.state.id))
 
 
-def _audit_events(change: Change, body: str) -> list[AuditEvent]:
+def _audit_events(change: Change, written: str) -> list[AuditEvent]:
     """One for each record. The last also says which state was read and which was written."""
     state, version = change.state, change.version + 1
     events = [_audit_event(state.id, record) for turn in change.turns for record in turn.records]
@@ -156,21 +159,25 @@ def _audit_events(change: Change, body: str) -> list[AuditEvent]:
             observed_at=state.updated_at,
         )
     )
-    saved = [version, change.fingerprint, outbox.fingerprint(body)]
+    saved = [version, change.fingerprint, written]
     return [*events, last.model_copy(update={"detail": {**last.detail, "saved": saved}})]
 
 
 def _audit_event(investigation_id: str, record: Record) -> AuditEvent:
     """Source Material in a record reaches the chain only as a keyed hash."""
-    told = {"id", "kind", "actor", "summary", "event_time", "observed_at"}
     detail = dict(record.detail)
     sensitive = {
         key: detail.pop(key) for key in ("excerpt", "labels", "situation") if key in detail
     }
-    about = record.model_dump(mode="json", exclude={*told, "detail"}, exclude_defaults=True)
+    about = record.model_dump(mode="json", include=_ABOUT, exclude_defaults=True)
     return AuditEvent(
-        **record.model_dump(include=told),
+        id=record.id,
         investigation_id=investigation_id,
+        kind=record.kind,
+        actor=record.actor,
+        summary=record.summary,
+        event_time=record.event_time,
+        observed_at=record.observed_at,
         detail={**about, "record": detail},
         sensitive=sensitive,
     )

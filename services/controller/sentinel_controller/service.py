@@ -50,7 +50,14 @@ def build(settings: Settings) -> Service:
     alerts = Consumer(bus, subjects.ALERTS, read_alert, take_alerts, batch=2500)
     # One report may merge hundreds of Investigations, and the next may be of another outage.
     reports = Consumer(
-        bus, subjects.REPORTS, as_model(Report), controller.take_reports, batch=20, patience=0.03
+        bus,
+        subjects.REPORTS,
+        as_model(Report),
+        controller.take_reports,
+        batch=20,
+        linger=0.05,
+        rush=20,
+        patience=0.03,
     )
     service = Service(
         app=app,

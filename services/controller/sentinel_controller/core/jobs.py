@@ -14,6 +14,7 @@ from .turn import Turn
 
 _ATTEMPTS = 3
 _ALERTS_A_JOB = 20
+_JOB_ID = re.compile(r"(.+)-j([0-9]{1,9})(x\w+)?")
 
 
 def issue(
@@ -70,8 +71,8 @@ def accept(turn: Turn, report: Report) -> IssuedJob | None:
     job = next((job for job in state.jobs if job.id == report.job_id), None)
     if job and job.kind is JobKind.DRY_RUN:
         raise RefusedError("forbidden", "Only the executor answers a dry run.")
-    numbered = re.fullmatch(rf"{state.id}-j([0-9]{{1,9}})(x\w+)?", report.job_id)
-    if job is None and numbered and int(numbered[1]) <= state.job_count:
+    numbered = _JOB_ID.fullmatch(report.job_id)
+    if job is None and numbered and numbered[1] == state.id and int(numbered[2]) <= state.job_count:
         return None
     if job is None or not 1 <= report.attempt <= job.attempt or report.component != job.component:
         raise RefusedError("forbidden", "The report matches no job that was issued.")
