@@ -54,7 +54,7 @@ class Policy(Strict):
     )
     job_seconds: int = Field(30, ge=1, le=3600, description="Until a job is issued again.")
     max_investigating: int = Field(
-        16, ge=1, description="More Investigations wait in a queue; critical ones get twice this."
+        32, ge=1, description="More Investigations wait in a queue; critical ones get twice this."
     )
 
     @model_validator(mode="after")

@@ -99,7 +99,7 @@ class Settings(BaseSettings):
     redis: RedisSettings | None = None
     replay: ReplaySettings | None = None
     otlp_url: Address | None = Field(None, description="Send traces to this OTLP/HTTP receiver.")
-    workers: int = Field(8, ge=1, le=256, description="Jobs or orders at once, in each process.")
+    workers: int = Field(16, ge=1, le=256, description="Jobs or orders at once, in each process.")
     nats_server: Path | None = Field(None, description="The program that local mode runs.")
 
     @classmethod
