@@ -24,7 +24,8 @@ from sentinel_runtime.errors import TransientError
 from sentinel_runtime.periodic import Periodic
 from sentinel_runtime.settings import Settings
 from sentinel_runtime.store import tables
-from sentinel_runtime.store.database import Store, insert_new
+from sentinel_runtime.store.bulk import insert_all
+from sentinel_runtime.store.database import Store
 from sentinel_runtime.store.outbox import Relay
 from sentinel_runtime.store.witness import Witness
 
@@ -146,7 +147,9 @@ class Controller:
     async def quarantine(self, messages: Sequence[QuarantinedMessage]) -> None:
         rows = [{"id": m.id, "at": m.at, "body": m.model_dump_json()} for m in messages]
         if rows:
-            await self.store.transact(lambda c: c.execute(insert_new(c, tables.quarantine), rows))
+            await self.store.transact(
+                lambda c: insert_all(c, tables.quarantine, rows, only_new=True)
+            )
 
     @property
     def _storm(self) -> bool:
