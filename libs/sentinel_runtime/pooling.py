@@ -2,12 +2,22 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from contextvars import Context
+from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from . import tracing
 from .errors import TransientError
 
 In = TypeVar("In")
 Out = TypeVar("Out")
+
+
+@dataclass(frozen=True)
+class _Asked(Generic[In, Out]):
+    item: In
+    answer: asyncio.Future[Out]
+    trace: str | None
 
 
 class Pool(Generic[In, Out]):
@@ -16,16 +26,17 @@ class Pool(Generic[In, Out]):
     `work` answers each item in its place. It may be given an item again after it has failed.
     """
 
-    def __init__(self, work: Callable[[list[In]], Awaitable[Sequence[Out]]]) -> None:
-        self._work = work
-        self._waiting: list[tuple[In, asyncio.Future[Out]]] = []
+    def __init__(self, name: str, work: Callable[[list[In]], Awaitable[Sequence[Out]]]) -> None:
+        self._name, self._work = name, work
+        self._waiting: list[_Asked[In, Out]] = []
         self._rounds: asyncio.Task[None] | None = None
 
     async def do(self, item: In) -> Out:
         answer: asyncio.Future[Out] = asyncio.get_running_loop().create_future()
-        self._waiting.append((item, answer))
+        self._waiting.append(_Asked(item, answer, tracing.current()))
         if self._rounds is None or self._rounds.done():
-            self._rounds = asyncio.create_task(self._drain())
+            # Later rounds are not this caller's, so they get none of its context.
+            self._rounds = asyncio.create_task(self._drain(), context=Context())
         return await answer
 
     async def _drain(self) -> None:
@@ -33,17 +44,18 @@ class Pool(Generic[In, Out]):
             asked, self._waiting = self._waiting, []
             await self._round(asked)
 
-    async def _round(self, asked: list[tuple[In, asyncio.Future[Out]]]) -> None:
+    async def _round(self, asked: list[_Asked[In, Out]]) -> None:
         try:
-            results = await self._work([item for item, _ in asked])
+            with tracing.span(self._name, ({tracing.HEADER: a.trace} for a in asked if a.trace)):
+                results = await self._work([one.item for one in asked])
         except Exception as error:
-            for item, answer in asked:
+            for one in asked:
                 if len(asked) > 1 and not isinstance(error, TransientError):
                     # One bad item must not fail its neighbours.
-                    await self._round([(item, answer)])
-                elif not answer.done():
-                    answer.set_exception(error)
+                    await self._round([one])
+                elif not one.answer.done():
+                    one.answer.set_exception(error)
             return
-        for (_, answer), result in zip(asked, results, strict=True):
-            if not answer.done():
-                answer.set_result(result)
+        for one, result in zip(asked, results, strict=True):
+            if not one.answer.done():
+                one.answer.set_result(result)

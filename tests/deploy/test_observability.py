@@ -177,6 +177,8 @@ def test_a_trace_follows_a_request_through_the_outbox_and_the_bus(composed, inci
         ("POST receive_alerts", "sentinel-investigator", "process sentinel.urgent-jobs"),
         ("process sentinel.urgent-jobs", "sentinel-controller", "process sentinel.reports"),
         ("process sentinel.reports", "sentinel-audit", "process sentinel.audit"),
+        ("process sentinel.urgent-jobs", "sentinel-investigator", "audit calls"),
+        ("audit calls", "sentinel-audit", "process sentinel.audit"),
         ("POST approve", "sentinel-executor", "process sentinel.orders"),
         ("process sentinel.urgent-jobs", "sentinel-investigator", "observe.query_metrics"),
     }

@@ -14,7 +14,7 @@ async def test_those_that_ask_during_a_round_share_the_next():
         await may_end.wait()
         return [2 * number for number in numbers]
 
-    pool = Pool(double)
+    pool = Pool("test", double)
     asked = [asyncio.create_task(pool.do(1))]
     assert await rounds.get() == [1]
     asked += [asyncio.create_task(pool.do(number)) for number in (2, 3, 4)]
@@ -30,7 +30,7 @@ async def test_a_bad_item_fails_alone():
     async def invert(numbers):
         return [1 / number for number in numbers]
 
-    pool = Pool(invert)
+    pool = Pool("test", invert)
     one, bad, two = await asyncio.gather(*map(pool.do, (1, 0, 2)), return_exceptions=True)
 
     assert (one, type(bad), two) == (1, ZeroDivisionError, 0.5)
@@ -43,6 +43,6 @@ async def test_an_outage_fails_the_whole_round_with_one_try():
         tries.append(numbers)
         raise TransientError("away")
 
-    errors = await asyncio.gather(*map(Pool(away).do, (1, 2)), return_exceptions=True)
+    errors = await asyncio.gather(*map(Pool("test", away).do, (1, 2)), return_exceptions=True)
 
     assert ([type(error) for error in errors], tries) == ([TransientError] * 2, [[1, 2]])

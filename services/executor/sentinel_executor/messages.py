@@ -57,7 +57,7 @@ class Courier:
     def __init__(self, desk: Desk) -> None:
         self._desk = desk
         self._steps = Pool[_Step, _Claim | None](
-            lambda steps: desk.relay.transact(partial(_take, steps))
+            "claim messages", lambda steps: desk.relay.transact(partial(_take, steps))
         )
 
     async def advance(self, investigation_id: str) -> None:

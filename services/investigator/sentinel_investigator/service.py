@@ -53,7 +53,7 @@ def build(settings: Settings) -> Service:
             await bus.publish(subjects.AUDIT, batch, batch_id)
         return [None] * len(calls)
 
-    audits = Pool(audit)
+    audits = Pool("audit calls", audit)
 
     async def send(job: Job, report: Report, events: list[AuditEvent]) -> None:
         # The calls are on the bus before the report that cites them.
