@@ -36,9 +36,9 @@ NO_CONNECTION = compiled(
 CREDENTIALS = compiled(
     r"authenticat\w+ (?:fail|error|required)|fail\w* to (?:authenticate|log ?in)|unauthori[sz]ed"
     r"|access denied for|login (?:failed|was refused)|\b401\b|WRONGPASS|NOAUTH|unauthenticated"
-    r"|(?:invalid|bad|expired|incorrect|revoked|wrong)[ _-]?(?:\w+[ _-])?(?:credential|password"
-    r"|token|key|signature|client|grant)|(?:token|key|credentials?)\b.{0,40}(?:expired|invalid"
-    r"|revoked)|x509|certificate|signature|ACCESS_REFUSED"
+    r"|(?:invalid|bad|expired|incorrect|revoked|wrong)[ _-]?(?:[\pL\w]+[ _-])?(?:credential"
+    r"|password|token|key|signature|client|grant)|(?:token|key|credentials?)\b.{0,40}(?:expired"
+    r"|invalid|revoked)|x509|certificate|signature|ACCESS_REFUSED"
 )
 EXHAUSTED = compiled(
     r"no space|(?:disk|queue|table|buffer|pool)\b.{0,20}\bfull|too many|exhaust|\b429\b|throttl"
