@@ -4,6 +4,7 @@ JSON spells each number out. The packed form does not: it is one line of JSON th
 run is, and then the runs as they are in memory.
 """
 
+import math
 from array import array
 from collections.abc import Sequence
 from typing import Annotated, Any, TypeVar
@@ -23,7 +24,7 @@ M = TypeVar("M", bound=BaseModel)
 
 
 def _read(value: Any, as_list: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
-    if type(value) is array:
+    if type(value) is array and math.isfinite(sum(value)):
         return value
     if type(info.context) is bytes:
         start, end = value

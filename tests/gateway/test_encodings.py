@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from array import array
 
 import pytest
 import rfc8785
@@ -29,6 +30,7 @@ def answer(*runs):
 @given(st.lists(st.tuples(NUMBERS, NUMBERS), max_size=3))
 def test_series_come_back_whole_from_either_form(runs):
     output = answer(*runs)
+    assert answer(*((array("d", t), array("d", v)) for t, v in runs)) == output
 
     assert unpacked(SeriesList, packed(output)) == output
     assert SeriesList.model_validate_json(output.model_dump_json()) == output
@@ -40,7 +42,9 @@ def test_the_packed_form_tells_apart_answers_that_differ_in_one_number():
     assert packed(answer(([1], [2]))) != packed(answer(([1], [3])))
 
 
-@pytest.mark.parametrize("values", [[float("nan")], ["many"], "1", None])
+@pytest.mark.parametrize(
+    "values", [[float("nan")], array("d", [float("inf")]), ["many"], "1", None]
+)
 def test_what_is_not_a_run_of_numbers_is_refused(values):
     with pytest.raises(ValidationError):
         answer(([1], values))

@@ -1,6 +1,5 @@
 """Metrics, logs and spans, indexed by component and time. They only ever grow."""
 
-import math
 import sys
 from array import array
 from bisect import bisect_left, bisect_right, insort
@@ -82,10 +81,8 @@ class Metrics:
         else:
             samples = self._components.setdefault(component, {}).setdefault(metric, Samples())
         for time, value in points:
-            # A sum may overflow, and nothing checks these arrays on their way to a Series.
-            if math.isfinite(value):
-                samples.times.append(time)
-                samples.values.append(value)
+            samples.times.append(time)
+            samples.values.append(value)
 
     def add_up_parts(self) -> None:
         """Gives a whole-service series to each metric that came only by pod or version."""
