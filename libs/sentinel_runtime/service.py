@@ -23,7 +23,7 @@ from .errors import TransientError, UserError
 from .settings import Listen
 
 _GRACE_SECONDS = 15
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 _log = structlog.get_logger()
 
