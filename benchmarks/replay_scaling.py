@@ -11,6 +11,7 @@ import time
 import tracemalloc
 from pathlib import Path
 
+from sentinel_tools import dumps
 from tests.support.worlds import diagnose
 
 NOW = 1_900_000_000
@@ -58,6 +59,8 @@ def measure(services: int, lines: int) -> tuple[float, float]:
     """The least CPU seconds of three runs, and the peak MiB allocated in a fourth."""
     with tempfile.TemporaryDirectory() as name:
         write_recording(folder := Path(name), services, lines)
+        # A read reserves the whole limit without touching it, which would hide the real peak.
+        dumps.MAX_BYTES = (folder / "kubernetes.json").stat().st_size
         seconds = []
         for _ in range(3):
             began = time.process_time()
