@@ -109,8 +109,9 @@ def _begin(state: State, now: datetime, rules: Rules) -> Turn:
 
 
 def _step(turn: Turn, step: Callable[[Turn], None]) -> None:
+    was = turn.state.stage
     step(turn)
-    turn.stage = INVESTIGATION.check(turn.stage, turn.state.stage)
+    INVESTIGATION.check(was, turn.state.stage)
 
 
 def _apply(turn: Turn, given: Input) -> None:

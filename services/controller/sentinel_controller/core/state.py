@@ -129,7 +129,7 @@ class State(Investigation):
     news_at: Time | None = None
 
     def copied(self) -> "State":
-        containers = {k: v.copy() for k, v in self.__dict__.items() if type(v) in (list, dict)}
+        containers = {k: v.copy() for k, v in self.__dict__.items() if isinstance(v, list | dict)}
         return self.model_copy(update=containers)
 
     def name(self, letter: str, number: int) -> str:

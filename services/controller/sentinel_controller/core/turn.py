@@ -15,7 +15,6 @@ from sentinel_contracts.policy import Policy
 from sentinel_contracts.records import Record, RecordKind
 from sentinel_contracts.remediation import Operation, Verification
 from sentinel_contracts.tools.contract import ToolContract
-from sentinel_runtime.lifecycle import Stage
 
 from .inputs import RefusedError
 from .state import Rules, State
@@ -57,11 +56,6 @@ class Turn:
     messages: list[Message] = field(default_factory=list)
     refusal: RefusedError | None = None
     wake_at: datetime | None = None
-    stage: Stage = field(init=False)
-    """As it was when it was last checked against the table of transitions."""
-
-    def __post_init__(self) -> None:
-        self.stage = self.state.stage
 
     @property
     def policy(self) -> Policy:
