@@ -11,7 +11,6 @@ from typing import Any
 from pydantic_core import to_json
 from sqlalchemy import (
     JSON,
-    URL,
     BindParameter,
     Boolean,
     ColumnElement,
@@ -36,8 +35,6 @@ from .database import insert_new
 
 Rows = Sequence[Mapping[str, Any]]
 
-_POSTGRES = URL.create("postgresql+psycopg").get_dialect()()
-
 
 def among(key: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
     """Whether the column is one of the values that are given as that parameter."""
@@ -59,7 +56,8 @@ def select_all(
 def insert_all(connection: Connection, table: Table, rows: Rows, *, only_new: bool = False) -> None:
     """Every row has the same columns. `only_new` leaves out those whose keys are already there."""
     if _as_one(connection, rows):
-        connection.exec_driver_sql(_inserting(table, tuple(rows[0]), only_new), _columns(rows))
+        statement = _inserting(connection.dialect, table, tuple(rows[0]), only_new)
+        connection.exec_driver_sql(statement, _columns(rows))
     elif rows:
         connection.execute(insert_new(connection, table) if only_new else _insert(table), rows)
 
@@ -67,7 +65,8 @@ def insert_all(connection: Connection, table: Table, rows: Rows, *, only_new: bo
 def update_all(connection: Connection, table: Table, key: str, rows: Rows) -> None:
     """Each row names by `key` the stored one that it replaces, which the caller has locked."""
     if _as_one(connection, rows):
-        connection.exec_driver_sql(_updating(table, key, tuple(rows[0])), _columns(rows))
+        statement = _updating(connection.dialect, table, key, tuple(rows[0]))
+        connection.exec_driver_sql(statement, _columns(rows))
     elif rows:
         connection.execute(_update(table, key), [{**row, "_key": row[key]} for row in rows])
 
@@ -132,21 +131,21 @@ def _update(table: Table, key: str) -> Any:
 
 
 @cache
-def _inserting(table: Table, columns: tuple[str, ...], only_new: bool) -> str:
-    given, conflict = _given(table, columns), " ON CONFLICT DO NOTHING" * only_new
+def _inserting(dialect: Dialect, table: Table, columns: tuple[str, ...], only_new: bool) -> str:
+    given, conflict = _given(dialect, table, columns), " ON CONFLICT DO NOTHING" * only_new
     return f"INSERT INTO {table.name} ({_quoted(columns)}) SELECT * FROM {given}{conflict}"
 
 
 @cache
-def _updating(table: Table, key: str, columns: tuple[str, ...]) -> str:
+def _updating(dialect: Dialect, table: Table, key: str, columns: tuple[str, ...]) -> str:
     values = ", ".join(f'"{name}" = given."{name}"' for name in columns)
     same = f"{table.name}.{key} = given.{key}"
-    return f"UPDATE {table.name} SET {values} FROM {_given(table, columns)} WHERE {same}"
+    return f"UPDATE {table.name} SET {values} FROM {_given(dialect, table, columns)} WHERE {same}"
 
 
-def _given(table: Table, columns: tuple[str, ...]) -> str:
+def _given(dialect: Dialect, table: Table, columns: tuple[str, ...]) -> str:
     """Each column comes as one binary array, in which the server has no text to parse."""
-    arrays = (f"%b::{table.c[name].type.compile(_POSTGRES)}[]" for name in columns)
+    arrays = (f"%b::{table.c[name].type.compile(dialect)}[]" for name in columns)
     return f"unnest({', '.join(arrays)}) AS given ({_quoted(columns)})"
 
 

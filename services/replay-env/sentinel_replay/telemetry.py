@@ -174,6 +174,7 @@ class Spans:
 
     def around(self, start: datetime, end: datetime) -> list[SpanRow]:
         """Among them is every span of each trace that has one in the window."""
+        # Widening the window instead would overflow at the ends of the calendar.
         spans, reach = self._spans, self._longest
         first = bisect_left(spans, -reach, key=lambda span: span.start - start)
         return spans[first : bisect_right(spans, reach, key=lambda span: span.start - end)]
